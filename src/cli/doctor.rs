@@ -1,0 +1,73 @@
+//! `attune doctor`.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use attune::model::{Manifest, Transformer};
+use attune::runtime::{Runtime, library};
+use attune::syntax::Language;
+use attune::{Engine, Settings, Trigger, cache};
+
+use super::bars::Bars;
+
+/// Prints one check, with `advice` if it failed, and says whether it passed.
+fn check(name: &str, outcome: Result<String>, advice: &str) -> bool {
+    let line = match &outcome {
+        Ok(found) => format!("ok    {name:<11}{found}"),
+        Err(error) => format!("FAIL  {name:<11}{error:#}\n{:17}{advice}", ""),
+    };
+    super::print(line).is_ok() && outcome.is_ok()
+}
+
+fn cache_folder() -> Result<String> {
+    let folder = cache::folder()?;
+    std::fs::create_dir_all(&folder)
+        .and_then(|()| tempfile::tempfile_in(&folder))
+        .with_context(|| folder.display().to_string())?;
+    Ok(folder.display().to_string())
+}
+
+fn runtime(settings: &Settings) -> Result<String> {
+    let path = Bars::default().during(|report| library::ensure(settings.is_offline(), report))?;
+    Runtime::load(&path, 1)?;
+    Ok(format!("{}, telemetry off", path.display()))
+}
+
+fn model(settings: &Settings) -> Result<String> {
+    Bars::default().during(|report| Transformer::load(settings, report))?;
+    let Manifest { repository, revision, licence, .. } = Manifest::find(&settings.model)?;
+    Ok(format!("{repository} at {} ({licence}), on cpu with {} threads", &revision[..8], settings.thread_count()))
+}
+
+fn completion(settings: &Settings) -> Result<String> {
+    let text = "def area(width, height):\n    return width *";
+    let engine = Engine::new(Settings { enabled: true, disabled_languages: Vec::new(), ..settings.clone() })?;
+    engine.open("check.py", None, "python", text)?;
+    engine.settle("check.py", text.len())?;
+    let answer = engine.complete("check.py", text.len(), Trigger::Explicit)?;
+    ensure!(answer.suggestions.iter().any(|line| line.text.contains("height")), "the model gave a senseless line");
+    Ok(format!("`return width *{}`", answer.suggestions[0].text))
+}
+
+pub fn run(settings: attune::Result<Settings>) -> Result<ExitCode> {
+    let file = Settings::config_path().map_or("none".into(), |path| {
+        format!("{}{}", path.display(), if path.exists() { "" } else { " (not there: defaults)" })
+    });
+    let found = settings.as_ref().map(|_| file).map_err(|error| anyhow::anyhow!("{error}"));
+    let mut well = check("settings", found, "Correct it; `attune settings --schema` lists every key.");
+    // With broken settings we cannot know that downloads are allowed.
+    let settings = settings.unwrap_or_else(|_| Settings { offline: true, ..Settings::default() });
+    let languages: Vec<&str> = Language::all().iter().map(|language| language.name).collect();
+    well &= check("languages", Ok(format!("{}, and any other text", languages.join(", "))), "");
+    well &= check("cache", cache_folder(), "Make it writable, or name another folder in ATTUNE_CACHE_DIR.");
+    well &= check(
+        "runtime",
+        runtime(&settings),
+        "Install Python 3 with pip and go online, or name ONNX Runtime 1.24 or later in ORT_DYLIB_PATH.",
+    ) && check(
+        "model",
+        model(&settings),
+        "Go online and run `attune setup`, or set `model` to a folder with the model's files.",
+    ) && check("completion", completion(&settings), "Delete the cache folder and run `attune setup`.");
+    Ok(if well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

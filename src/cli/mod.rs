@@ -1,0 +1,135 @@
+//! The command line.
+
+mod bars;
+mod complete;
+mod doctor;
+mod measure;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use attune::model::Transformer;
+use attune::{Settings, lsp, train};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::bars::Bars;
+
+/// Finishes the line you are typing, with a local model adapted to the open file.
+#[derive(Parser)]
+#[command(name = "attune", version)]
+pub struct Cli {
+    /// Override a setting, for example adapt.steps=0
+    #[arg(long = "set", value_name = "KEY=VALUE", global = true)]
+    overrides: Vec<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the language server on standard input and output
+    Serve {
+        /// Accepted because editors pass it; there is no other transport
+        #[arg(long)]
+        stdio: bool,
+    },
+    /// Complete one line of a file, ignoring the rest of that line
+    Complete(complete::Arguments),
+    /// Fetch the runtime and the model, and export the model
+    Setup,
+    /// Say what works, and how to mend what does not
+    Doctor,
+    /// Print the settings in force
+    Settings {
+        /// Print their JSON schema instead
+        #[arg(long)]
+        schema: bool,
+    },
+    /// Print how many suggestions were shown and accepted on this machine
+    Statistics,
+    /// Measure completers on real code
+    #[command(subcommand)]
+    Eval(measure::Eval),
+    /// Play an edit trace to completers, and count the keystrokes that they save
+    Replay(measure::Replay),
+    /// Make an edit trace by retyping part of a source file
+    Trace(measure::Retype),
+    /// Train the small weights that go with the model
+    #[command(subcommand)]
+    Train(Train),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum Train {
+    /// Train the gate, with the adapter's feature map and the token rarities
+    Gate {
+        /// The projects to learn from
+        dir: PathBuf,
+        /// The folder to write the weights to; name it in the `weights` setting to use them
+        #[arg(long, default_value = "weights")]
+        out: PathBuf,
+        /// Other projects, to report on
+        #[arg(long)]
+        dev: Option<PathBuf>,
+        /// How many files to learn from
+        #[arg(long, default_value_t = 200)]
+        files: usize,
+        /// How many files to report on
+        #[arg(long, default_value_t = 39)]
+        dev_files: usize,
+        /// Seeds every choice
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
+}
+
+/// Writes a line to standard output. A reader that has gone away is not an error.
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)?)
+}
+
+impl Cli {
+    pub fn run(self) -> Result<ExitCode> {
+        let loaded = Settings::from_config_file().and_then(|base| Ok((base.assigned(&self.overrides)?, base)));
+        if let Command::Doctor = self.command {
+            return doctor::run(loaded.map(|loaded| loaded.0));
+        }
+        let ((settings, base), bars) = (loaded?, Bars::default());
+        match self.command {
+            Command::Serve { .. } => return Ok(lsp::serve(base, self.overrides)?),
+            Command::Doctor => unreachable!("it has been run"),
+            Command::Complete(arguments) => complete::run(&arguments, settings)?,
+            Command::Setup => {
+                bars.during(|report| Transformer::load(&settings, report))?;
+                print(format!("{} is ready in {}", settings.model, attune::cache::folder()?.display()))?;
+            }
+            Command::Settings { schema: true } => print_json(&Settings::schema())?,
+            Command::Settings { schema: false } => print(toml::to_string(&settings)?.trim_end())?,
+            Command::Statistics => print(lsp::Counts::stored()?)?,
+            Command::Eval(eval) => eval.run(&base, &self.overrides)?,
+            Command::Replay(replay) => replay.run(&settings, &self.overrides)?,
+            Command::Trace(retype) => retype.run()?,
+            Command::Train(Train::Gate { dir, out, dev, files, dev_files, seed }) => {
+                let options = train::Options { folder: dir, dev, out, files, dev_files, seed };
+                print_json(&bars.during(|report| train::train(&options, &settings, report))?)?;
+            }
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "attune", &mut script);
+                print(String::from_utf8(script)?)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,97 @@
+//! Real projects to train and measure on.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::document::Document;
+use crate::error::{AtPath, Error, Result};
+use crate::syntax::{self, Language};
+use crate::{text, workspace};
+
+/// Smaller files have too few lines to draw from, and larger ones are mostly generated.
+const FILE_BYTES: Range<u64> = 1_500..60_000;
+
+/// A source file of a project.
+pub(crate) struct Sample {
+    /// The project's folder.
+    pub root: PathBuf,
+    pub path: PathBuf,
+    /// With LF line ends.
+    pub document: Document,
+}
+
+/// The projects under `folder`. Folders named for splits or languages hold projects, and so does one that has
+/// checkouts in it. Any other folder is one project.
+pub(crate) fn projects(folder: &Path) -> Result<Vec<PathBuf>> {
+    let folder = folder.canonicalize().at(folder)?;
+    let is_named = |path: &Path, name: &str| path.file_name().is_some_and(|found| found == name);
+    let is_language = |path: &Path| Language::all().iter().any(|language| is_named(path, language.name));
+    let is_split = |path: &Path| ["train", "dev", "test"].iter().any(|name| is_named(path, name));
+    let visible = |path: &PathBuf| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
+    let entries = folder.read_dir().at(&folder)?.flatten().map(|entry| entry.path()).filter(visible);
+    let (mut inner, files): (Vec<PathBuf>, Vec<PathBuf>) = entries.partition(|path| path.is_dir());
+    inner.sort();
+    if workspace::is_project(&folder) || files.iter().any(|file| Language::of_file(file).is_some()) {
+        Ok(vec![folder])
+    } else if inner.iter().all(|path| is_language(path) || is_split(path)) {
+        Ok(inner.iter().map(|path| projects(path)).collect::<Result<Vec<_>>>()?.concat())
+    } else if is_language(&folder) || inner.iter().any(|path| workspace::is_project(path)) {
+        Ok(inner)
+    } else {
+        Ok(vec![folder])
+    }
+}
+
+/// A project's source files, with their sizes.
+pub(crate) fn files(root: &Path) -> Vec<(PathBuf, u64)> {
+    let listing = workspace::list(root, Vec::new(), |path| Language::of_file(path).is_some());
+    listing.files.into_iter().map(|(path, stamp)| (path, stamp.bytes)).collect()
+}
+
+/// Up to `count` files with at least `lines` lines of code, taken from each project in turn. They come grouped by project.
+pub(crate) fn draw(folder: &Path, count: usize, lines: usize, random: &mut fastrand::Rng) -> Result<Vec<Sample>> {
+    let mut stocks: Vec<(PathBuf, Vec<(PathBuf, u64)>)> =
+        projects(folder)?.into_iter().map(|root| (root.clone(), files(&root))).collect();
+    for (_, files) in &mut stocks {
+        random.shuffle(files);
+        // Files of an odd size are taken only when there are no others.
+        files.sort_by_key(|(_, bytes)| FILE_BYTES.contains(bytes));
+    }
+    let mut samples = Vec::new();
+    for least in [lines, 1] {
+        let mut stocks = stocks.clone();
+        while samples.len() < count && stocks.iter().any(|(_, files)| !files.is_empty()) {
+            for (root, files) in &mut stocks {
+                let mut usable = std::iter::from_fn(|| files.pop()).filter_map(|(path, _)| {
+                    let document = Document::new(
+                        &workspace::read_text(&path).ok()?.replace("\r\n", "\n"),
+                        Language::of_file(&path)?,
+                    );
+                    (code_lines(&document).len() >= least).then(|| Sample { root: root.clone(), path, document })
+                });
+                samples.extend((samples.len() < count).then(|| usable.next()).flatten());
+            }
+        }
+        if !samples.is_empty() {
+            samples.sort_by(|a: &Sample, b| a.root.cmp(&b.root));
+            return Ok(samples);
+        }
+    }
+    Err(Error::Input(format!("{}: no UTF-8 source files in a language that has a grammar", folder.display())))
+}
+
+/// The places of a document's identifiers.
+pub(crate) fn identifiers(document: &Document) -> Vec<Range<usize>> {
+    syntax::identifiers(document.language, document.tree(&|| false), &document.text, 0..document.text.len())
+}
+
+/// The lines that someone would type: those with an identifier, but for imports and very long ones. No trailing space.
+pub(crate) fn code_lines(document: &Document) -> Vec<Range<usize>> {
+    let source = &document.text;
+    let mut lines: Vec<Range<usize>> =
+        identifiers(document).into_iter().map(|word| text::line_at(source, word.start)).collect();
+    lines.dedup();
+    lines.iter_mut().for_each(|line| line.end = line.start + source[line.clone()].trim_end().len());
+    lines.retain(|line| line.len() <= 160 && document.language.is_code(source[line.clone()].trim_start()));
+    lines
+}

@@ -1,0 +1,16 @@
+//! From the model, the adapter and the memory to a line.
+
+mod alone;
+pub(crate) mod evidence;
+mod fit;
+pub(crate) mod gate;
+mod guess;
+mod search;
+mod show;
+
+pub(crate) use alone::from_memory;
+pub(crate) use guess::Guess;
+pub use search::Spent;
+pub(crate) use search::{Goal, Search};
+pub use show::Suggestion;
+pub(crate) use show::{Vetoes, show};

@@ -1,0 +1,168 @@
+//! Scores a given line token by token: for explanations, for measuring, and for training the gate.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::adapt::{Adapter, Learner};
+use crate::decode::evidence::{Evidence, Opinion, Point};
+use crate::decode::gate;
+use crate::error::Result;
+use crate::memory::Excerpt;
+use crate::model::{Fitted, Head, Reading, TokenId, Vocabulary};
+use crate::text::shared_prefix;
+
+/// Why a line was suggested.
+#[derive(Debug, Clone, Serialize)]
+pub struct Explanation {
+    /// The length of the prompt.
+    pub prompt_tokens: usize,
+    /// The retrieved code in the prompt.
+    pub snippets: Vec<Quote>,
+    /// The windows that the adapter learned from, in the order in which they were chosen.
+    pub support_windows: Vec<Quote>,
+    /// How many of their tokens it learned from.
+    pub support_tokens: usize,
+    /// Each token of the line, and then its end.
+    pub tokens: Vec<TokenScore>,
+}
+
+/// Some lines of the project.
+#[derive(Debug, Clone, Serialize)]
+pub struct Quote {
+    /// `None` for the document itself.
+    pub path: Option<PathBuf>,
+    /// The lines, without blank ones.
+    pub text: String,
+}
+
+impl From<&Excerpt> for Quote {
+    fn from(excerpt: &Excerpt) -> Self {
+        Self { path: excerpt.path.clone(), text: excerpt.text.clone() }
+    }
+}
+
+/// The probability that each part gives one token.
+#[derive(Debug, Clone, Serialize)]
+pub struct TokenScore {
+    /// The token; a line feed for the line's end.
+    pub text: String,
+    /// Where it ends, in bytes from the start of the line.
+    pub end: usize,
+    /// The base model's.
+    pub model: f32,
+    /// The adapted model's, if there is an adapter.
+    pub adapted: Option<f32>,
+    /// The memory's alone, if it is on.
+    pub memory: Option<f32>,
+    /// The gate's, from all of them.
+    pub combined: f32,
+}
+
+impl std::fmt::Display for Explanation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, "{:<20} {:>7} {:>8} {:>7} {:>9}", "token", "model", "adapted", "memory", "combined")?;
+        for token in &self.tokens {
+            let cell = |chance: Option<f32>| chance.map_or("off".into(), |chance| format!("{:.1}%", chance * 100.0));
+            let [model, adapted, memory, combined] =
+                [Some(token.model), token.adapted, token.memory, Some(token.combined)].map(cell);
+            writeln!(f, "{:<20} {model:>7} {adapted:>8} {memory:>7} {combined:>9}", format!("{:?}", token.text))?;
+        }
+        let titles = [
+            format!("Prompt: {} tokens, with {} snippets", self.prompt_tokens, self.snippets.len()),
+            format!("Support: {} windows, {} tokens learned", self.support_windows.len(), self.support_tokens),
+        ];
+        for (title, quotes) in titles.iter().zip([&self.snippets, &self.support_windows]) {
+            writeln!(f, "\n{title}")?;
+            for quote in quotes {
+                writeln!(f, "  {}", quote.path.as_ref().map_or("this file".into(), |path| path.display().to_string()))?;
+                quote.text.lines().try_for_each(|line| writeln!(f, "    | {line}"))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A prompt with a known line after it, as the tokenizer cuts the two together.
+pub(crate) struct Forced {
+    /// The line's end last.
+    pub tokens: Vec<TokenId>,
+    /// The index of the first token that is not wholly typed.
+    pub first: usize,
+    line: Vec<u8>,
+    /// Where that token starts in the line. The space that ends an indent can be part of it.
+    start: usize,
+}
+
+impl Forced {
+    /// At most `most` tokens after the typed ones are kept.
+    pub fn new(vocabulary: &Vocabulary, above: &str, typed: &str, rest: &str, most: usize) -> Self {
+        let mut tokens = vocabulary.encode(&format!("{above}{typed}{rest}"));
+        let first =
+            shared_prefix(&tokens, &vocabulary.heal(&format!("{above}{typed}")).tokens).max(1).min(tokens.len());
+        let line = format!("{typed}{rest}").into_bytes();
+        let start = line.len().saturating_sub(tokens[first..].iter().map(|&token| vocabulary.bytes(token).len()).sum());
+        tokens.truncate(first + most - 1);
+        tokens.push(vocabulary.line_end);
+        Self { tokens, first, line, start }
+    }
+
+    /// What the model must read.
+    pub fn inputs(&self) -> &[TokenId] {
+        &self.tokens[..self.tokens.len() - 1]
+    }
+
+    /// The index of the first input whose reading is needed.
+    pub fn from(&self) -> usize {
+        self.first - 1
+    }
+
+    /// Each token to be scored, with the line before it.
+    pub fn steps<'a>(&'a self, vocabulary: &'a Vocabulary) -> impl Iterator<Item = (&'a [u8], TokenId)> {
+        self.tokens[self.first..].iter().scan(self.start, |end, &token| {
+            let line = &self.line[..self.line.len().min(*end)];
+            *end += vocabulary.bytes(token).len();
+            Some((line, vocabulary.canonical(token)))
+        })
+    }
+
+    pub(super) fn score(
+        &self,
+        head: &Head,
+        readings: &[Reading],
+        adapter: Option<(&mut Adapter, &mut Learner)>,
+        evidence: &mut Evidence,
+        fitted: &Fitted,
+    ) -> Result<Vec<TokenScore>> {
+        let applied =
+            adapter.map(|(adapter, learner)| adapter.apply(learner, &Reading::states(readings))).transpose()?;
+        let score = |(index, ((line, token), reading)): (usize, ((&[u8], TokenId), &Reading))| {
+            let hints = applied.as_ref().map(|applied| applied.hints(index, reading, &[]));
+            let opinion = Opinion { head, reading, hints: hints.as_ref(), prompt_tokens: self.first };
+            let (point, [model, adapted]) = (Point { line, pending: &[] }, opinion.log_probs(token).map(f32::exp));
+            let votes = evidence.votes(point);
+            let mut chance = |opinion: Option<Opinion>| {
+                let table = evidence.table(point, votes.as_ref(), opinion);
+                let forecast = gate::forecast(&fitted.gate, &table);
+                let among_rest = if opinion.is_some() { (adapted / table.rest).min(1.0) } else { 0.0 };
+                table
+                    .units
+                    .iter()
+                    .position(|&unit| unit == token)
+                    .map_or(forecast[table.units.len()] * among_rest, |row| forecast[row])
+            };
+            let (combined, memory) = (chance(Some(opinion)), votes.is_some().then(|| chance(None)));
+            let bytes = head.vocabulary.bytes(token);
+            let text = String::from_utf8_lossy(bytes).into_owned();
+            TokenScore {
+                text,
+                end: line.len() + bytes.len(),
+                model,
+                adapted: hints.is_some().then_some(adapted),
+                memory,
+                combined,
+            }
+        };
+        Ok(self.steps(&head.vocabulary).zip(readings).enumerate().map(score).collect())
+    }
+}

@@ -1,0 +1,340 @@
+//! The engine: open documents, their roots, and the worker that completes them.
+//!
+//! It takes byte offsets and gives plain data. The server, the command line and the benchmarks all call it.
+
+mod completer;
+pub(crate) mod explain;
+mod job;
+mod open;
+mod pending;
+pub(crate) mod prompt;
+mod roots;
+mod status;
+mod tuition;
+pub(crate) mod view;
+mod worker;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use dashmap::DashMap;
+pub use explain::{Explanation, Quote, TokenScore};
+pub use job::Trigger;
+use parking_lot::{Mutex, RwLock};
+pub use pending::{Answer, CancelOnDrop, Origin, Pending};
+pub use status::{Phase, Status};
+
+use self::completer::Completer;
+use self::job::Job;
+use self::open::Open;
+use self::pending::State;
+use self::roots::Roots;
+use self::view::{Home, View};
+use self::worker::{Desk, Worker};
+use crate::decode::gate;
+use crate::document::Document;
+use crate::error::{Error, Result};
+use crate::model::Fitted;
+use crate::runtime::Interrupt;
+use crate::settings::Settings;
+use crate::syntax::Language;
+use crate::workspace::{self, Access};
+use crate::{limits, text, threads};
+
+/// Completes lines in the documents that are opened in it. Documents are named by any string that the caller likes.
+///
+/// The model is loaded in the background when it is first needed, and the memory answers until then.
+pub struct Engine {
+    documents: DashMap<String, Arc<Mutex<Open>>>,
+    roots: Mutex<Roots>,
+    configuration: RwLock<(Arc<Settings>, Arc<Fitted>)>,
+    /// The document that was last edited or asked about.
+    in_use: Mutex<Option<Arc<Mutex<Open>>>>,
+    numbers: AtomicU64,
+    desk: Arc<Desk>,
+    worker: Option<JoinHandle<()>>,
+}
+
+fn configuration(settings: Settings) -> Result<(Arc<Settings>, Arc<Fitted>)> {
+    let fitted = Fitted::load(&settings)?;
+    if !gate::accepts(&fitted.gate) {
+        return Err(Error::Model("the gate's weights have the wrong shape; run `attune train gate` again".into()));
+    }
+    Ok((Arc::new(settings), Arc::new(fitted)))
+}
+
+impl Engine {
+    /// Starts an engine with no roots and no documents.
+    pub fn new(settings: Settings) -> Result<Self> {
+        Self::with_listener(settings, |_| ())
+    }
+
+    /// As [`Engine::new`], with a `listener` that is told of each change of [`Status`]. It must not call the engine.
+    pub fn with_listener(settings: Settings, listener: impl Fn(&Status) + Send + Sync + 'static) -> Result<Self> {
+        let (configuration, desk) =
+            (RwLock::new(configuration(settings)?), Arc::new(Desk::new(status::Observer::new(listener))));
+        let (theirs, roots) = (desk.clone(), Mutex::new(Roots::new(desk.clone())));
+        let worker = Some(threads::spawn("worker", threads::Priority::Low, move || Worker::run(theirs)));
+        Ok(Self {
+            documents: DashMap::new(),
+            roots,
+            configuration,
+            in_use: Mutex::default(),
+            numbers: AtomicU64::new(0),
+            desk,
+            worker,
+        })
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.configuration.read().0.clone()
+    }
+
+    /// Changes the settings. On an error the old ones stay.
+    pub fn configure(&self, settings: Settings) -> Result<()> {
+        let old = self.settings();
+        if *old != settings {
+            let rehome = (old.enabled, old.memory.enabled) != (settings.enabled, settings.memory.enabled);
+            *self.configuration.write() = configuration(settings)?;
+            self.desk.abandon(|_| true);
+            self.documents.iter().for_each(|open| open.lock().rest());
+            if rehome {
+                self.rehome();
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the workspace's root folders. Each has a memory of its own, which no other sees.
+    pub fn set_roots(&self, folders: impl IntoIterator<Item = PathBuf>) {
+        if self.roots.lock().set(folders) {
+            self.rehome();
+        }
+    }
+
+    fn rehome(&self) {
+        self.desk.abandon(|_| true);
+        for open in self.documents.iter() {
+            let mut open = open.lock();
+            (open.home, open.access) = self.home(open.path.as_deref());
+            open.unindexed = true;
+            Self::rest(&mut open);
+        }
+    }
+
+    fn home(&self, path: Option<&Path>) -> (Arc<Home>, Access) {
+        let (settings, mut roots) = (self.settings(), self.roots.lock());
+        let root = path.and_then(|path| roots.holding(path));
+        let access = path.map_or(Access::Full, |path| workspace::access(root.as_deref(), path));
+        let real = path.map(workspace::resolve);
+        let remembers = settings.enabled && settings.memory.enabled && access != Access::Secret;
+        let indexer = root.filter(|_| remembers).map(|root| roots.indexer(&root, real.as_deref()));
+        (Arc::new(Home::new(self.numbers.fetch_add(1, Ordering::Relaxed), real, indexer)), access)
+    }
+
+    /// Opens a document, or replaces an open one. `path` is where it is saved, if anywhere; `language_id` is the
+    /// editor's name for its language, or empty to go by the path.
+    pub fn open(&self, name: &str, path: Option<&Path>, language_id: &str, text: &str) -> Result<()> {
+        self.close(name);
+        check_size(name, text.len())?;
+        if self.documents.len() >= limits::OPEN_DOCUMENTS {
+            return Err(Error::Input(format!("{name}: more than {} documents are open", limits::OPEN_DOCUMENTS)));
+        }
+        let (home, access) = self.home(path);
+        let document = Document::new(text, Language::detect(language_id, path.unwrap_or(Path::new(name))));
+        let mut open = Open::new(home, path.map(Path::to_owned), language_id, access, document);
+        Self::rest(&mut open);
+        let ((settings, fitted), wanted) = (self.configuration.read().clone(), self.serves(&open));
+        self.documents.insert(name.into(), Arc::new(Mutex::new(open)));
+        if wanted && self.status().phase == Phase::Idle {
+            self.desk.observer.loading(None);
+            self.desk.send(settings, fitted, Box::new(|_| ()));
+        }
+        Ok(())
+    }
+
+    /// Closes a document. The memory goes back to its file on disk.
+    pub fn close(&self, name: &str) {
+        let Some((_, open)) = self.documents.remove(name) else { return };
+        self.in_use.lock().take_if(|in_use| Arc::ptr_eq(in_use, &open));
+        let home = open.lock().home.clone();
+        self.desk.abandon(|view| view.home.number == home.number);
+        if let (Some(indexer), Some(path)) = (&home.indexer, &home.path) {
+            indexer.set_buffer(path, None);
+        }
+    }
+
+    /// The text of an open document.
+    pub fn text(&self, name: &str) -> Option<Arc<str>> {
+        Some(self.documents.get(name)?.lock().document.text.clone())
+    }
+
+    fn find(&self, name: &str) -> Result<Arc<Mutex<Open>>> {
+        self.documents.get(name).map(|open| open.clone()).ok_or_else(|| Error::Input(format!("{name} is not open")))
+    }
+
+    /// Finds a document and makes it the one in use. The one before it goes to the index as it now stands.
+    fn take_up(&self, name: &str) -> Result<Arc<Mutex<Open>>> {
+        let open = self.find(name)?;
+        let before = self.in_use.lock().replace(open.clone());
+        before
+            .filter(|before| !Arc::ptr_eq(before, &open))
+            .into_iter()
+            .for_each(|before| Self::rest(&mut before.lock()));
+        Ok(open)
+    }
+
+    fn rest(open: &mut Open) {
+        open.rest();
+        if let (Some(indexer), Some(path), true) =
+            (&open.home.indexer, &open.home.path, std::mem::take(&mut open.unindexed))
+        {
+            indexer.set_buffer(path, (open.access == Access::Full).then(|| open.document.text.clone()));
+        }
+    }
+
+    fn serves(&self, open: &Open) -> bool {
+        let settings = self.settings();
+        let disabled = |id: &String| *id == open.language_id || id == open.document.language.name;
+        settings.enabled && open.access != Access::Secret && !settings.disabled_languages.iter().any(disabled)
+    }
+
+    /// `None` if the document gets no completions.
+    fn view(&self, name: &str, open: &mut Open, offset: usize) -> Result<Option<View>> {
+        if !open.document.text.is_char_boundary(offset) {
+            return Err(Error::Input(format!("{name}: offset {offset} is not a place in the text")));
+        }
+        if text::line_at(&open.document.text, offset).len() > limits::LINE_BYTES {
+            return Err(Error::Input(format!(
+                "{name}: the line is longer than the limit of {} bytes",
+                limits::LINE_BYTES
+            )));
+        }
+        let (settings, fitted) = self.configuration.read().clone();
+        Ok(self.serves(open).then(|| View { home: open.home.clone(), site: open.site(offset), settings, fitted }))
+    }
+
+    /// Replaces a range of bytes, and starts on the completion at the end of the new text. A document that outgrows
+    /// the limit is closed.
+    pub fn edit(&self, name: &str, range: Range<usize>, inserted: &str) -> Result<()> {
+        let shared = self.take_up(name)?;
+        let mut open = shared.lock();
+        let removed = open.document.text.get(range.clone());
+        let removed =
+            removed.ok_or_else(|| Error::Input(format!("{name}: {range:?} is not a range of the text")))?.len();
+        if let Err(error) = check_size(name, open.document.text.len() - removed + inserted.len()) {
+            drop(open);
+            self.close(name);
+            return Err(error);
+        }
+        let cursor = open.edit(range, inserted);
+        // A line that is too long is refused when it is asked about.
+        if let Ok(Some(view)) = self.view(name, &mut open, cursor) {
+            let job = open.along_trail(&view.site).is_none().then(|| Arc::new(Job::new(view.clone(), open.habit)));
+            self.desk.focus(view, job);
+        }
+        Ok(())
+    }
+
+    /// Asks for the rest of the line at a byte offset, and returns at once. It pre-empts all older work.
+    pub fn request(&self, name: &str, offset: usize, trigger: Trigger) -> Result<Pending> {
+        let (since, shared) = (Instant::now(), self.take_up(name)?);
+        let mut open = shared.lock();
+        let Some(view) = self.view(name, &mut open, offset)? else { return Ok(Pending(State::Ready(Answer::none()))) };
+        if trigger != Trigger::Explicit {
+            open.habit = trigger;
+        }
+        if let Some(suggestions) = open.along_trail(&view.site).filter(|_| trigger != Trigger::Explicit) {
+            self.desk.focus(view, None);
+            return Ok(Pending(State::Ready(Answer::instant(suggestions, Origin::Reuse))));
+        }
+        drop(open);
+        Ok(Pending(State::Searching { job: self.desk.submit(Job::new(view, trigger)), open: shared, since }))
+    }
+
+    /// [`Engine::request`], and then [`Pending::wait`].
+    pub fn complete(&self, name: &str, offset: usize, trigger: Trigger) -> Result<Answer> {
+        self.request(name, offset, trigger).map(Pending::wait)
+    }
+
+    /// Keeps the document's last suggestion from being made again on its line, unless it is asked for explicitly.
+    pub fn dismiss(&self, name: &str) -> Result<()> {
+        self.find(name).map(|open| open.lock().dismiss())
+    }
+
+    /// Runs `work` on the worker for a cursor, and waits for it.
+    fn errand<T: Send + 'static>(
+        &self,
+        name: &str,
+        offset: usize,
+        work: impl FnOnce(&mut Completer, &View) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let view = self.view(name, &mut self.take_up(name)?.lock(), offset)?;
+        let view = view.ok_or_else(|| {
+            Error::Input(format!("{name} gets no completions: it holds secrets, or they are turned off"))
+        })?;
+        let (reply, result) = mpsc::channel();
+        let (settings, fitted) = (view.settings.clone(), view.fitted.clone());
+        self.desk.send(
+            settings,
+            fitted,
+            Box::new(move |completer| drop(reply.send(completer.and_then(|completer| work(completer, &view))))),
+        );
+        result.recv().unwrap_or_else(|_| Err(Error::Unavailable("the worker failed; see the log".into())))
+    }
+
+    /// Blocks until the model is loaded and the index, the prompt and the adapter are all ready for a cursor, as they
+    /// would be after a pause there. Fails with the cause if the model cannot be loaded.
+    pub fn settle(&self, name: &str, offset: usize) -> Result<()> {
+        self.desk.abandon(|_| true);
+        self.errand(name, offset, |completer, view| {
+            view.home.indexer.iter().for_each(|indexer| indexer.wait());
+            completer.warm_up(view, &Interrupt::default())?;
+            while completer.learn(view, true, &Interrupt::default())? {}
+            Ok(())
+        })
+    }
+
+    /// Shows what was learned for a cursor, and what each part makes of `text` as the rest of the line there.
+    pub fn explain(&self, name: &str, offset: usize, text: &str) -> Result<Explanation> {
+        let text = text.to_owned();
+        self.errand(name, offset, move |completer, view| completer.explain(view, &text))
+    }
+
+    /// What the model is doing.
+    pub fn status(&self) -> Status {
+        self.desk.observer.status()
+    }
+
+    /// How many files the memory holds, and whether it has yet to catch up with changes.
+    pub fn index_status(&self) -> (usize, bool) {
+        self.roots
+            .lock()
+            .indexers()
+            .fold((0, false), |(files, behind), indexer| (files + indexer.files(), behind || indexer.is_behind()))
+    }
+}
+
+fn check_size(name: &str, bytes: usize) -> Result<()> {
+    match bytes > limits::DOCUMENT_BYTES {
+        true => Err(Error::Input(format!(
+            "{name} gets no completions: it is larger than the limit of {} MiB",
+            limits::DOCUMENT_BYTES >> 20
+        ))),
+        false => Ok(()),
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // The runtime must not be in the middle of a pass when the process ends.
+        if self.desk.close() {
+            self.worker.take().map(JoinHandle::join);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! A request on its way to an answer.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::job::{ALTERNATIVES, Job, Stage, Trigger};
+use super::open::Open;
+use crate::decode::{Guess, Spent, Suggestion, from_memory, show};
+
+/// The share of the budget after which the memory is asked, if the model has found nothing yet.
+const MEMORY_AT: f32 = 0.72;
+/// How long before the budget's end the search is left, and how long before it the syntax check is. The rest is for
+/// the reply to travel.
+const RESERVE: [Duration; 2] = [Duration::from_millis(13), Duration::from_millis(8)];
+/// The longest that syntax is checked for.
+const SYNTAX: Duration = Duration::from_millis(12);
+
+/// What answered a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// A search with the model.
+    Model,
+    /// The memory alone, because the model was not there or not in time.
+    Memory,
+    /// The last suggestion, which the user is typing along.
+    Reuse,
+    /// Nothing: the request was overtaken or cancelled, or the document gets no completions.
+    None,
+}
+
+/// The suggestions for one request, best first.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct Answer {
+    /// Empty if nothing is worth showing.
+    pub suggestions: Vec<Suggestion>,
+    /// What answered.
+    pub origin: Origin,
+    /// Where the search's time went.
+    pub spent: Spent,
+}
+
+/// A request that has been made. Its budget is running.
+pub struct Pending(pub(super) State);
+
+pub(super) enum State {
+    Ready(Answer),
+    Searching { job: Arc<Job>, open: Arc<Mutex<Open>>, since: Instant },
+}
+
+/// Cancels a request when dropped, unless it has been answered.
+pub struct CancelOnDrop(Option<Arc<Job>>);
+
+impl CancelOnDrop {
+    /// Lets the search run on.
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|job| job.end(Stage::Dropped));
+    }
+}
+
+impl Answer {
+    pub(super) fn instant(suggestions: Vec<Suggestion>, origin: Origin) -> Self {
+        Self { suggestions, origin, spent: Spent::default() }
+    }
+
+    pub(super) fn none() -> Self {
+        Self::instant(Vec::new(), Origin::None)
+    }
+}
+
+impl Pending {
+    /// A guard with which another thread can cancel the request.
+    pub fn cancel_on_drop(&self) -> CancelOnDrop {
+        CancelOnDrop(if let State::Searching { job, .. } = &self.0 { Some(job.clone()) } else { None })
+    }
+
+    /// Blocks until the search has ended or the budget is nearly spent, and gives the best found so far.
+    pub fn wait(self) -> Answer {
+        let (job, open, since) = match self.0 {
+            State::Ready(answer) => return answer,
+            State::Searching { job, open, since } => (job, open, since),
+        };
+        let (view, goal, budget) = (&job.view, job.goal(), job.trigger.budget(&job.view));
+        let [search_end, syntax_end] = RESERVE.map(|reserve| since + budget - reserve.min(budget / 4).max(budget / 50));
+        let is_blank = |guesses: &[Guess]| guesses.iter().all(|guess| guess.cuts.is_empty() && guess.whole.is_none());
+
+        let mut findings = job.wait((since + budget.mul_f32(MEMORY_AT)).min(search_end));
+        let mut remembered = None;
+        if matches!(findings.stage, Stage::Running | Stage::Failed) && view.settings.memory.enabled {
+            if findings.stage == Stage::Failed {
+                view.home.indexer.iter().for_each(|indexer| indexer.wait_for_first(budget / 3));
+            }
+            if is_blank(&findings.guesses) {
+                let shelf = view.home.shelf(&view.site.page, false);
+                remembered = Some(from_memory(&view.site, &shelf, &view.fitted, goal.floor.max(0.02), search_end));
+            }
+        }
+        findings = job.wait(search_end);
+        let (guesses, origin) = match remembered {
+            _ if findings.stage == Stage::Dropped => return Answer::none(),
+            Some(guess) if findings.stage != Stage::Finished && is_blank(&findings.guesses) => {
+                (vec![guess], Origin::Memory)
+            }
+            _ => (findings.guesses, if findings.stage == Stage::Failed { Origin::None } else { Origin::Model }),
+        };
+        // What is found after the answer would only be thrown away.
+        job.end(Stage::Finished);
+
+        let mut vetoes = open.lock().vetoes.clone();
+        if job.trigger == Trigger::Explicit {
+            vetoes.dismissed.clear();
+        }
+        let most = if job.trigger == Trigger::Automatic { 1 } else { ALTERNATIVES };
+        let suggestions =
+            show(&view.site, &guesses, goal.floor, most, &vetoes, syntax_end.min(Instant::now() + SYNTAX));
+        open.lock().set_trail(&view.site, suggestions.first());
+        Answer { suggestions, origin, spent: findings.spent }
+    }
+}

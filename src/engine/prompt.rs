@@ -1,0 +1,250 @@
+//! What the model reads before the cursor, and keeping that in its cache.
+//!
+//! A prompt is some snippets of similar code and then the text above the cursor. There are two caches, so that one
+//! prompt can answer while a better one is read.
+
+use std::sync::Arc;
+
+use crate::decode::Search;
+use crate::error::Result;
+use crate::memory::{Excerpt, Shelf, similar};
+use crate::model::{Cache, Healed, Transformer, Vocabulary};
+use crate::page::{Page, Site};
+use crate::runtime::Interrupt;
+use crate::text;
+
+/// The prompt after a jump, when someone is waiting.
+pub(crate) const SHORT_TOKENS: usize = 28;
+/// How far a prompt may grow with typing before it is cut back.
+const GROWTH_TOKENS: usize = 192;
+/// The lines of a snippet above and below the one that is like the cursor's.
+const SNIPPET_LINES: (usize, usize) = (2, 2);
+
+/// How a prompt begins. It stays in force while the text after its start is typed.
+#[derive(Debug, Clone)]
+pub(crate) struct Plan {
+    /// The best last, nearest the cursor.
+    pub snippets: Vec<Excerpt>,
+    /// The lines that chose the snippets.
+    grounds: Vec<Excerpt>,
+    /// Where the text above the cursor starts.
+    start: usize,
+    /// Whether it was made to be quick rather than good.
+    short: bool,
+}
+
+/// The start of the most lines above the cursor that fit in `tokens`; at least one that is not blank.
+fn start_above(page: &Page, vocabulary: &Vocabulary, tokens: usize) -> usize {
+    let (text, mut start, mut used) = (&page.document.text, page.line.start, 0);
+    while let Some(end) = text[..start].rfind(|letter: char| !letter.is_whitespace()) {
+        let line = text::line_at(text, end);
+        let length = if line.len() > crate::limits::LEARNED_LINE_BYTES {
+            32
+        } else {
+            vocabulary.encode(text[line.clone()].trim()).len()
+        };
+        if used > 0 && used + length + 1 > tokens {
+            break;
+        }
+        (start, used) = (line.start, used + length + 1);
+    }
+    start
+}
+
+impl Plan {
+    /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `shelf` and from far off on the page.
+    pub fn new(page: &Page, shelf: &Shelf, vocabulary: &Vocabulary, tokens: usize, snippets: usize) -> Self {
+        let mut room = (tokens as f32 * crate::adapt::knob("SNIP", 0.5)) as usize;
+        let (mut chosen, mut used) = (Vec::new(), 0);
+        if snippets > 0 && tokens > 4 * SHORT_TOKENS {
+            let body = page.body();
+            let in_sight = page
+                .above(start_above(page, vocabulary, tokens - room))
+                .lines()
+                .filter(|line| !line.is_empty())
+                .count();
+            let unseen = similar(page, shelf, snippets + 3).into_iter().filter(|place| {
+                place.path.is_some() || !(body.gap.saturating_sub(in_sight)..body.gap).contains(&place.line)
+            });
+            let below = body
+                .next()
+                .filter(|&next| page.learnable && !body.lines.is_break(next) && crate::adapt::knob("BELOW", 3.0) > 0.0);
+            let below = below.map(|line| crate::memory::Place { lines: &body.lines, line, path: None });
+            let below = below.map(|place| {
+                place.excerpt(place.lines.around(place.line, 0, crate::adapt::knob("BELOW", 3.0) as usize - 1))
+            });
+            for snippet in below.into_iter().chain(unseen.take(snippets).map(|place| {
+                place.excerpt(place.lines.around(
+                    place.line,
+                    crate::adapt::knob("SA", SNIPPET_LINES.0 as f32) as usize,
+                    SNIPPET_LINES.1,
+                ))
+            })) {
+                let length = vocabulary.encode(&snippet.text).len();
+                if length <= room {
+                    (room, used) = (room - length, used + length);
+                    chosen.insert(0, snippet);
+                }
+            }
+        }
+        let grounds = if chosen.is_empty() { Vec::new() } else { Excerpt::around_cursor(page) };
+        Self {
+            snippets: chosen,
+            grounds,
+            start: start_above(page, vocabulary, tokens - used),
+            short: tokens <= SHORT_TOKENS,
+        }
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.short
+    }
+
+    /// The prompt's text, up to the cursor's line.
+    pub fn text(&self, page: &Page) -> String {
+        let snippets: String = self.snippets.iter().flat_map(|snippet| [&snippet.text, "\n"]).collect();
+        // The model needs a token to go on from, even at the top of a file.
+        format!("\n{snippets}{}", page.above(self.start))
+    }
+
+    /// Whether it can be used on `page`, in a prompt of at most `tokens`: nothing in it has been deleted or moved.
+    fn applies(&self, page: &Page, shelf: &Shelf, tokens: usize) -> bool {
+        let text = &page.document.text;
+        (self.start <= page.line.start && page.line.start - self.start < tokens * 24)
+            && (text.is_char_boundary(self.start) && text::line_at(text, self.start).start == self.start)
+            && self.snippets.iter().chain(&self.grounds).all(|excerpt| excerpt.stands(page, shelf))
+    }
+}
+
+struct Slot {
+    cache: Cache,
+    /// With the number of the document that it is for.
+    plan: Option<(u64, Arc<Plan>)>,
+}
+
+/// A slot's prompt for one cursor.
+pub(super) struct Prompt {
+    slot: usize,
+    pub plan: Arc<Plan>,
+    pub healed: Healed,
+    /// How many of its tokens the cache lacks.
+    missing: usize,
+}
+
+/// What a prompt is wanted for.
+#[derive(Clone, Copy)]
+pub(super) struct Want<'a> {
+    pub document: u64,
+    pub site: &'a Site,
+    pub shelf: &'a Shelf,
+    pub vocabulary: &'a Vocabulary,
+    pub snippets: usize,
+}
+
+pub(super) struct Prompts {
+    slots: [Slot; 2],
+    tokens: usize,
+    /// The page that the best prompt was last planned for, and its slot.
+    planned: Option<(u64, u64, usize)>,
+}
+
+impl Prompts {
+    pub fn new(model: &mut Transformer, tokens: usize) -> Result<Self> {
+        let mut slot = || model.cache(tokens + GROWTH_TOKENS + Search::SLOTS).map(|cache| Slot { cache, plan: None });
+        Ok(Self { slots: [slot()?, slot()?], tokens, planned: None })
+    }
+
+    /// Forgets the plans. What the caches hold is still reused where it matches.
+    pub fn reset(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.plan = None);
+        self.planned = None;
+    }
+
+    pub fn cache(&mut self, prompt: &Prompt) -> &mut Cache {
+        &mut self.slots[prompt.slot].cache
+    }
+
+    fn prompt(&self, slot: usize, plan: Arc<Plan>, want: Want) -> Prompt {
+        let healed = want.vocabulary.heal(&(plan.text(&want.site.page) + &want.site.typed()));
+        Prompt { slot, missing: healed.tokens.len() - self.slots[slot].cache.shared(&healed.tokens), plan, healed }
+    }
+
+    fn current(&self, slot: usize, want: Want) -> Option<Prompt> {
+        let (_, plan) = self.slots[slot].plan.as_ref().filter(|(document, _)| *document == want.document)?;
+        let prompt =
+            plan.applies(&want.site.page, want.shelf, self.tokens).then(|| self.prompt(slot, plan.clone(), want))?;
+        (prompt.healed.tokens.len() <= self.tokens + GROWTH_TOKENS).then_some(prompt)
+    }
+
+    fn target(&self, want: Want) -> Option<usize> {
+        self.planned
+            .filter(|planned| (planned.0, planned.1) == (want.document, want.site.page.key))
+            .map(|planned| planned.2)
+    }
+
+    /// The best prompt that lacks at most `allowance` tokens.
+    pub fn ready(&self, want: Want, allowance: usize) -> Option<Prompt> {
+        let usable = (0..2).filter_map(|slot| self.current(slot, want)).filter(|prompt| prompt.missing <= allowance);
+        usable.max_by_key(|prompt| (Some(prompt.slot) == self.target(want), prompt.healed.tokens.len()))
+    }
+
+    fn install(&mut self, slot: usize, plan: Plan, want: Want) -> Prompt {
+        let plan = Arc::new(plan);
+        self.slots[slot].plan = Some((want.document, plan.clone()));
+        let mut prompt = self.prompt(slot, plan, want);
+        // Only a very long line can outgrow the room, and then its start is dropped.
+        let excess = prompt.healed.tokens.len().saturating_sub(self.tokens + GROWTH_TOKENS);
+        prompt.healed.tokens.drain(..excess);
+        prompt
+    }
+
+    /// A prompt of about `tokens`, in the slot that the best one is not being read into.
+    pub fn sized(&mut self, want: Want, tokens: usize) -> Prompt {
+        let typed = want.vocabulary.encode(want.site.before().trim()).len();
+        let plan = Plan::new(
+            &want.site.page,
+            want.shelf,
+            want.vocabulary,
+            tokens.saturating_sub(typed).min(self.tokens),
+            want.snippets,
+        );
+        self.install(self.planned.map_or(0, |planned| 1 - planned.2), plan, want)
+    }
+
+    /// The best prompt for the cursor. One that is nearly as good and already read is kept.
+    pub fn best(&mut self, want: Want) -> Prompt {
+        if let Some(prompt) = self.target(want).and_then(|slot| self.current(slot, want)) {
+            return prompt;
+        }
+        let page = &want.site.page;
+        let plan = Plan::new(page, want.shelf, want.vocabulary, self.tokens, want.snippets);
+        let ready = self.ready(want, GROWTH_TOKENS);
+        let enough = |prompt: &Prompt| {
+            let text = prompt.plan.text(page);
+            let has = |snippet: &Excerpt| snippet.text.lines().filter(|line| !text.contains(line.trim())).count() <= 1;
+            !prompt.plan.short
+                && (page.line.start - prompt.plan.start) * 4 >= (page.line.start - plan.start) * 3
+                && plan.snippets.iter().rev().take(2).all(has)
+        };
+        let prompt = match ready {
+            Some(ready) if enough(&ready) => ready,
+            _ => {
+                let plan_in = |slot: usize| self.prompt(slot, Arc::new(plan.clone()), want);
+                let begun = (0..2).map(plan_in).find(|prompt| prompt.missing * 2 < prompt.healed.tokens.len());
+                let slot = begun.map(|prompt| prompt.slot).or(ready.map(|ready| 1 - ready.slot)).unwrap_or(0);
+                self.install(slot, plan, want)
+            }
+        };
+        self.planned = Some((want.document, page.key, prompt.slot));
+        prompt
+    }
+
+    /// Reads the best prompt for the cursor into its cache, but for the line being typed.
+    pub fn prepare(&mut self, model: &mut Transformer, want: Want, interrupt: &Interrupt) -> Result<()> {
+        let prompt = self.best(want);
+        if prompt.missing <= 2 {
+            return Ok(());
+        }
+        model.prefill(self.cache(&prompt), &prompt.healed.tokens, interrupt)
+    }
+}

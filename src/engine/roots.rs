@@ -1,0 +1,56 @@
+//! The workspace's root folders, and the index of each.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::worker::Desk;
+use crate::memory::Indexer;
+use crate::workspace::resolve;
+
+pub(super) struct Roots {
+    folders: Vec<PathBuf>,
+    /// By the root's real path. A root is indexed only once a document in it has been opened.
+    indexers: FxHashMap<PathBuf, Arc<Indexer>>,
+    desk: Arc<Desk>,
+}
+
+impl Roots {
+    pub fn new(desk: Arc<Desk>) -> Self {
+        Self { folders: Vec::new(), indexers: FxHashMap::default(), desk }
+    }
+
+    /// True if they have changed.
+    pub fn set(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> bool {
+        let old = std::mem::replace(&mut self.folders, folders.into_iter().collect());
+        self.indexers.retain(|root, _| {
+            self.folders.iter().any(|folder| resolve(folder) == *root)
+                && nested(&old, root) == nested(&self.folders, root)
+        });
+        old != self.folders
+    }
+
+    /// The innermost root that holds `path`, as it is written or once links are followed.
+    pub fn holding(&self, path: &Path) -> Option<PathBuf> {
+        let real = resolve(path);
+        let holding =
+            self.folders.iter().filter(|folder| path.starts_with(folder) || real.starts_with(resolve(folder)));
+        holding.map(|folder| resolve(folder)).max_by_key(|folder| folder.components().count())
+    }
+
+    pub fn indexer(&mut self, root: &Path, focus: Option<&Path>) -> Arc<Indexer> {
+        let desk = self.desk.clone();
+        let start = || Arc::new(Indexer::start(root, nested(&self.folders, root), focus, move || desk.reconsider()));
+        self.indexers.entry(root.to_owned()).or_insert_with(start).clone()
+    }
+
+    pub fn indexers(&self) -> impl Iterator<Item = &Arc<Indexer>> {
+        self.indexers.values()
+    }
+}
+
+/// The other roots inside `root`, which keep their files to themselves.
+fn nested(folders: &[PathBuf], root: &Path) -> Vec<PathBuf> {
+    folders.iter().map(|folder| resolve(folder)).filter(|folder| folder != root && folder.starts_with(root)).collect()
+}

@@ -1,0 +1,85 @@
+//! What the engine is doing, for front ends to show.
+
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::progress::Progress;
+
+/// The state of the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    /// Not loaded, because nothing has needed it yet.
+    #[default]
+    Idle,
+    /// Being downloaded, exported or loaded. The memory answers in the meantime.
+    Loading,
+    /// Answering, and adapting to the document in use.
+    Learning,
+    /// Answering.
+    Ready,
+    /// It could not be loaded or run. The memory answers, and the model is tried again later.
+    Fault,
+}
+
+/// The state of the model, in words and figures.
+#[derive(Debug, Clone, PartialEq, Default, Serialize)]
+pub struct Status {
+    /// The state.
+    pub phase: Phase,
+    /// What is being loaded, or the cause of a fault.
+    pub message: String,
+    /// How far that loading has come.
+    pub percent: Option<u32>,
+}
+
+/// Holds the status, and tells a listener when it changes.
+pub(super) struct Observer {
+    status: Mutex<Status>,
+    listener: Box<dyn Fn(&Status) + Send + Sync>,
+}
+
+impl Observer {
+    pub fn new(listener: impl Fn(&Status) + Send + Sync + 'static) -> Self {
+        Self { status: Mutex::default(), listener: Box::new(listener) }
+    }
+
+    pub fn status(&self) -> Status {
+        self.status.lock().clone()
+    }
+
+    fn set(&self, new: Status) {
+        let mut status = self.status.lock();
+        if *status != new {
+            (self.listener)(&new);
+            *status = new;
+        }
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        self.set(Status { phase, ..Status::default() });
+    }
+
+    pub fn loading(&self, progress: Option<Progress>) {
+        let percent = progress.map(|progress| (progress.done * 100 / progress.total.max(1)) as u32);
+        self.set(Status {
+            phase: Phase::Loading,
+            message: progress.map_or("Loading the model", |progress| progress.task).into(),
+            percent,
+        });
+    }
+
+    pub fn fault(&self, cause: &str) {
+        self.set(Status { phase: Phase::Fault, message: cause.into(), percent: None });
+    }
+
+    pub fn learning(&self) {
+        self.enter(Phase::Learning);
+    }
+
+    pub fn idle(&self) {
+        if self.status().phase == Phase::Learning {
+            self.enter(Phase::Ready);
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! The one thread that owns the model. Requests come first, then errands, then work ahead of the user.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::completer::Completer;
+use super::job::{Job, Stage};
+use super::status::{Observer, Phase};
+use super::view::View;
+use crate::error::{Error, Result};
+use crate::model::Fitted;
+use crate::progress::Progress;
+use crate::runtime::Interrupt;
+use crate::settings::Settings;
+
+/// After a failure the model is loaded again when next needed, but no sooner than this, doubled each time.
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LAST_RETRY: Duration = Duration::from_secs(120);
+
+/// A request that has not come this long after an edit is not coming.
+const STALE_GUESS: Duration = Duration::from_millis(250);
+
+/// Work that needs the model, and gets the reason if there is none.
+pub(super) type Errand = Box<dyn FnOnce(Result<&mut Completer>) + Send>;
+
+/// How far the work ahead has come for the cursor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+enum Ahead {
+    Cold,
+    Warm,
+    #[default]
+    Done,
+}
+
+#[derive(Default)]
+struct Queue {
+    job: Option<Arc<Job>>,
+    errands: VecDeque<(Arc<Settings>, Arc<Fitted>, Errand)>,
+    /// Where the user last was.
+    focus: Option<View>,
+    ahead: Ahead,
+    /// Stops the work ahead that is running.
+    interrupt: Interrupt,
+    /// Whether the model can take a job now.
+    loaded: bool,
+    loading: bool,
+    closed: bool,
+}
+
+enum Work {
+    Job(Arc<Job>),
+    Errand(Arc<Settings>, Arc<Fitted>, Errand),
+    Ahead(View, Ahead, Option<Arc<Job>>, Interrupt),
+}
+
+/// What callers and the thread share.
+pub(super) struct Desk {
+    queue: Mutex<Queue>,
+    wake: Condvar,
+    pub observer: Observer,
+}
+
+impl Desk {
+    pub fn new(observer: Observer) -> Self {
+        Self { queue: Mutex::default(), wake: Condvar::new(), observer }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
+        let mut queue = self.queue.lock();
+        self.wake.notify_one();
+        change(&mut queue)
+    }
+
+    /// Moves the work ahead to `view`, with a `job` to run there as soon as that is worth it.
+    pub fn focus(&self, view: View, job: Option<Arc<Job>>) {
+        self.change(|queue| {
+            // Typing in one document does not cancel what someone waits for in another.
+            let elsewhere = |old: &mut Arc<Job>| {
+                old.is_awaited() && old.stage() == Stage::Running && old.view.home.number != view.home.number
+            };
+            if !queue.job.as_mut().is_some_and(elsewhere) {
+                std::mem::replace(&mut queue.job, job).into_iter().for_each(|old| old.end(Stage::Dropped));
+            }
+            // Work on the same page goes on if there is no search to make way for.
+            let same_page = queue.focus.as_ref().is_some_and(|old| Arc::ptr_eq(&old.site.page, &view.site.page));
+            if !same_page || queue.job.is_some() {
+                std::mem::take(&mut queue.interrupt).raise();
+            }
+            (queue.focus, queue.ahead) = (Some(view), Ahead::Cold);
+        });
+    }
+
+    /// Has `job` run before all else, or an equal one that was started on the edit. Returns the one to wait for.
+    pub fn submit(&self, job: Job) -> Arc<Job> {
+        self.change(|queue| {
+            let equal = |old: &Arc<Job>| {
+                old.trigger == job.trigger
+                    && old.view.is_at(&job.view)
+                    && !old.is_awaited()
+                    && old.stage() != Stage::Dropped
+            };
+            let job = queue.job.clone().filter(equal).unwrap_or_else(|| Arc::new(job));
+            job.set_awaited();
+            queue
+                .job
+                .replace(job.clone())
+                .into_iter()
+                .filter(|old| !Arc::ptr_eq(old, &job))
+                .for_each(|old| old.end(Stage::Dropped));
+            if !queue.loaded {
+                job.end(Stage::Failed);
+            }
+            if job.stage() == Stage::Running {
+                std::mem::take(&mut queue.interrupt).raise();
+            }
+            (queue.focus, queue.ahead) = (Some(job.view.clone()), Ahead::Cold);
+            job
+        })
+    }
+
+    /// Stops all work on the documents that `gone` accepts.
+    pub fn abandon(&self, gone: impl Fn(&View) -> bool) {
+        self.change(|queue| {
+            queue.job.take_if(|job| gone(&job.view)).into_iter().for_each(|job| job.end(Stage::Dropped));
+            if queue.focus.take_if(|view| gone(view)).is_some() {
+                std::mem::take(&mut queue.interrupt).raise();
+            }
+        });
+    }
+
+    /// Has the work ahead looked over again, because other files have changed.
+    pub fn reconsider(&self) {
+        self.change(|queue| queue.ahead = Ahead::Cold);
+    }
+
+    pub fn send(&self, settings: Arc<Settings>, fitted: Arc<Fitted>, errand: Errand) {
+        self.change(|queue| {
+            queue.errands.push_back((settings, fitted, errand));
+            std::mem::take(&mut queue.interrupt).raise();
+        });
+    }
+
+    /// Ends the thread. False if it is fetching or exporting, which cannot be interrupted.
+    pub fn close(&self) -> bool {
+        self.abandon(|_| true);
+        self.change(|queue| {
+            queue.closed = true;
+            !queue.loading
+        })
+    }
+
+    fn next(&self) -> Option<Work> {
+        let mut queue = self.queue.lock();
+        while !queue.closed {
+            let job = queue.job.clone().filter(|job| job.stage() == Stage::Running);
+            if let Some(job) = job.clone().filter(|job| job.is_awaited()) {
+                return Some(Work::Job(job));
+            }
+            if let Some((settings, fitted, errand)) = queue.errands.pop_front() {
+                return Some(Work::Errand(settings, fitted, errand));
+            }
+            if let Some(view) = queue.focus.clone().filter(|_| queue.ahead != Ahead::Done) {
+                // Taken as done unless the work says otherwise, so that a new focus in the meantime is not lost.
+                let ahead = std::mem::take(&mut queue.ahead);
+                return Some(Work::Ahead(view, ahead, job, queue.interrupt.clone()));
+            }
+            self.observer.idle();
+            self.wake.wait(&mut queue);
+        }
+        None
+    }
+
+    fn resume(&self, ahead: Ahead) {
+        let mut queue = self.queue.lock();
+        if queue.ahead == Ahead::Done {
+            queue.ahead = ahead;
+        }
+    }
+}
+
+pub(super) struct Worker {
+    desk: Arc<Desk>,
+    /// The outcome of the last load, and the settings that it was for.
+    loaded: Option<(Arc<Settings>, Result<Completer, String>)>,
+    retry: (Instant, Duration),
+}
+
+impl Worker {
+    pub fn run(desk: Arc<Desk>) {
+        let mut worker = Self { desk, loaded: None, retry: (Instant::now(), FIRST_RETRY) };
+        while let Some(work) = worker.desk.next() {
+            let job = match &work {
+                Work::Job(job) => Some(job.clone()),
+                Work::Ahead(_, _, job, _) => job.clone(),
+                Work::Errand(..) => None,
+            };
+            match catch_unwind(AssertUnwindSafe(|| worker.perform(work))) {
+                Ok(Ok(()) | Err(Error::Interrupted)) => continue,
+                Ok(Err(error)) => worker.desk.observer.fault(&error.to_string()),
+                // The caches hold only finished passes, so they are still good. What was planned from them may not be.
+                Err(_) => worker.loaded.iter_mut().flat_map(|loaded| &mut loaded.1).for_each(Completer::forget),
+            }
+            job.into_iter().for_each(|job| job.end(Stage::Failed));
+        }
+    }
+
+    fn completer(&mut self, settings: &Arc<Settings>, fitted: &Fitted) -> Result<&mut Completer> {
+        let current = |(old, outcome): &(Arc<Settings>, Result<_, _>)| {
+            old.loads_alike(settings) && (outcome.is_ok() || Instant::now() < self.retry.0)
+        };
+        if !self.loaded.as_ref().is_some_and(current) {
+            self.loaded = None;
+            self.desk.change(|queue| {
+                (queue.loaded, queue.loading) = (false, true);
+                queue.job.iter().filter(|job| job.is_awaited()).for_each(|job| job.end(Stage::Failed));
+            });
+            let observer = &self.desk.observer;
+            observer.loading(None);
+            let outcome = Completer::load(settings, fitted, &|progress: Progress| observer.loading(Some(progress)));
+            self.retry = (
+                Instant::now() + self.retry.1,
+                if outcome.is_ok() { FIRST_RETRY } else { (self.retry.1 * 2).min(LAST_RETRY) },
+            );
+            self.desk.change(|queue| (queue.loaded, queue.loading) = (outcome.is_ok(), false));
+            if outcome.is_ok() {
+                observer.enter(Phase::Ready);
+            }
+            self.loaded = Some((settings.clone(), outcome.map_err(|error| error.to_string())));
+        }
+        self.loaded.as_mut().expect("it was just loaded").1.as_mut().map_err(|cause| Error::Unavailable(cause.clone()))
+    }
+
+    fn perform(&mut self, work: Work) -> Result<()> {
+        let desk = self.desk.clone();
+        let search = |completer: &mut Completer, job: &Job| completer.search(job).map(|()| job.end(Stage::Finished));
+        match work {
+            Work::Job(job) => search(self.completer(&job.view.settings, &job.view.fitted)?, &job),
+            Work::Errand(settings, fitted, errand) => {
+                let completer = self.completer(&settings, &fitted);
+                completer.as_ref().err().into_iter().for_each(|error| desk.observer.fault(&error.to_string()));
+                errand(completer);
+                Ok(())
+            }
+            Work::Ahead(view, ahead, job, interrupt) => {
+                let completer = self.completer(&view.settings, &view.fitted)?;
+                let next = match job {
+                    Some(job) if job.started.elapsed() < STALE_GUESS && completer.is_warm(&view) => {
+                        search(completer, &job).map(|()| ahead)
+                    }
+                    _ if ahead == Ahead::Cold => completer.warm_up(&view, &interrupt).map(|()| Ahead::Warm),
+                    _ => completer
+                        .learn(&view, true, &interrupt)
+                        .map(|more| if more { Ahead::Warm } else { Ahead::Done }),
+                };
+                match next {
+                    Ok(Ahead::Warm) if ahead == Ahead::Warm => desk.observer.learning(),
+                    Err(Error::Interrupted) => desk.resume(ahead),
+                    _ => {}
+                }
+                next.map(|next| desk.resume(next))
+            }
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Measures completers: on holes in real projects, and on recorded typing.
+
+mod client;
+mod holes;
+mod llama;
+mod replay;
+mod report;
+mod run;
+mod stats;
+mod subject;
+mod summary;
+pub mod trace;
+
+pub use holes::Kind;
+pub use replay::{Playback, ReplayReport, Replayed, replay};
+pub use report::Sheet;
+pub use run::{Moment, Plan};
+pub use stats::{Estimate, Latency};
+pub use subject::{Contender, Row};
+pub use summary::{Figures, HolesReport, RowReport, holes};

@@ -1,0 +1,34 @@
+//! Finishes the line at a cursor with a local model that has just been adapted to the open file.
+//!
+//! [`Engine`] is all that an embedding program needs. `examples/complete.rs` shows it at work.
+
+#![warn(missing_docs)]
+
+mod adapt;
+pub mod cache;
+mod corpus;
+mod decode;
+mod document;
+mod engine;
+mod error;
+pub mod eval;
+pub mod limits;
+pub mod lsp;
+mod memory;
+pub mod model;
+mod page;
+pub mod progress;
+pub mod runtime;
+pub mod settings;
+pub mod syntax;
+pub mod text;
+mod threads;
+pub mod train;
+pub mod workspace;
+
+pub use decode::{Spent, Suggestion};
+pub use engine::{
+    Answer, CancelOnDrop, Engine, Explanation, Origin, Pending, Phase, Quote, Status, TokenScore, Trigger,
+};
+pub use error::{Error, Result};
+pub use settings::Settings;

@@ -1,0 +1,14 @@
+//! The sizes past which input is refused or left out.
+
+/// The largest document that is served.
+pub const DOCUMENT_BYTES: usize = 8 << 20;
+/// The longest line that is completed.
+pub const LINE_BYTES: usize = 10_000;
+/// The most documents that may be open at once.
+pub const OPEN_DOCUMENTS: usize = 5_000;
+/// The largest file that the project memory reads.
+pub const INDEXED_FILE_BYTES: usize = 2 << 20;
+/// The most source text that one root's memory holds. Past it, the files nearest to the open ones are kept.
+pub const WORKSPACE_BYTES: usize = 192 << 20;
+/// The longest line that is learned from or put in a prompt. Longer ones are data or generated code.
+pub const LEARNED_LINE_BYTES: usize = 500;

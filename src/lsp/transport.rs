@@ -1,0 +1,104 @@
+//! Feeds standard input to the service.
+//!
+//! The library's own loop ends at the first malformed message and at any panic. This one answers both with an error.
+
+use std::io::{stdin, stdout};
+use std::panic::AssertUnwindSafe;
+use std::sync::mpsc;
+
+use futures_util::future::poll_fn;
+use futures_util::{FutureExt, SinkExt, StreamExt};
+use serde::Serialize;
+use serde_json::Value;
+use tower_lsp_server::jsonrpc::{Error, Id, Request, Response};
+use tower_lsp_server::{ClientSocket, LanguageServer, LspService};
+use tower_service::Service;
+
+use super::wire;
+
+/// How many messages may be read ahead of the one being handled.
+const READ_AHEAD: usize = 16;
+
+enum Incoming {
+    Request(Request),
+    Response(Response),
+    Malformed(Response),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Outgoing {
+    Request(Request),
+    Response(Response),
+}
+
+fn parse(body: &[u8]) -> Incoming {
+    let Ok(message) = serde_json::from_slice::<Value>(body) else {
+        return Incoming::Malformed(Response::from_error(Id::Null, Error::parse_error()));
+    };
+    let id = serde_json::from_value(message["id"].clone()).unwrap_or(Id::Null);
+    let parsed = match message.get("method") {
+        Some(_) => serde_json::from_value(message).map(Incoming::Request),
+        None => serde_json::from_value(message).map(Incoming::Response),
+    };
+    parsed.unwrap_or_else(|_| Incoming::Malformed(Response::from_error(id, Error::invalid_request())))
+}
+
+/// Runs until `exit` or the end of the input, and gives the service back.
+pub(super) async fn run<S: LanguageServer>(mut service: LspService<S>, socket: ClientSocket) -> LspService<S> {
+    let (arrived, mut incoming) = tokio::sync::mpsc::channel(READ_AHEAD);
+    std::thread::spawn(move || {
+        let mut input = stdin().lock();
+        while let Ok(Some(body)) = wire::read(&mut input)
+            && arrived.blocking_send(parse(&body)).is_ok()
+        {}
+    });
+    let (outgoing, leaving) = mpsc::channel::<Outgoing>();
+    let writer =
+        std::thread::spawn(move || leaving.into_iter().try_for_each(|message| wire::write(&mut stdout(), &message)));
+    let (mut ours, mut their_answers) = socket.split();
+    let (to_client, mut running) = (outgoing.clone(), tokio::task::JoinSet::new());
+    let forwarding = tokio::spawn(async move {
+        while ours.next().await.is_some_and(|request| to_client.send(Outgoing::Request(request)).is_ok()) {}
+    });
+
+    while let Some(message) = incoming.recv().await {
+        while running.try_join_next().is_some() {}
+        match message {
+            Incoming::Malformed(error) => drop(outgoing.send(Outgoing::Response(error))),
+            Incoming::Response(response) => drop(their_answers.send(response).await),
+            Incoming::Request(request) => {
+                if poll_fn(|context| service.poll_ready(context)).await.is_err() {
+                    break;
+                }
+                let (id, exit, outgoing) = (request.id().cloned(), request.method() == "exit", outgoing.clone());
+                let mut handling =
+                    Box::pin(AssertUnwindSafe(service.call(request)).catch_unwind().map(move |outcome| {
+                        let failed = |_| id.map(|id| Response::from_error(id, Error::internal_error()));
+                        outcome
+                            .map_or_else(failed, |response| response.ok().flatten())
+                            .map(|response| outgoing.send(Outgoing::Response(response)));
+                    }));
+                // Each handler runs up to its first wait before the next starts, so edits are applied in order.
+                if (&mut handling).now_or_never().is_none() {
+                    running.spawn(handling);
+                }
+                if exit {
+                    break;
+                }
+            }
+        }
+    }
+    // Requests that are still being answered get a moment to finish.
+    tokio::time::timeout(std::time::Duration::from_millis(1200), async {
+        while running.join_next().await.is_some() {}
+    })
+    .await
+    .ok();
+    running.shutdown().await;
+    forwarding.abort();
+    forwarding.await.ok();
+    drop(outgoing);
+    writer.join().ok();
+    service
+}

@@ -1,0 +1,200 @@
+//! The thread that keeps one root's index up to date.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::project::Project;
+use super::shelf::{Shelf, Source};
+use crate::limits;
+
+/// How much of a new workspace is indexed first, so that answers need not wait for the whole.
+const FIRST_BYTES: usize = 2 << 20;
+/// Changes on disk come in bursts, and are read once this long has passed since the first.
+const DISK_DELAY: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+struct State {
+    sources: [Source; 2],
+    /// Counts the changes to what [`Indexer::shelf`] gives.
+    generation: u64,
+    /// Buffers that have not been indexed yet. Their old text is hidden at once.
+    waiting: BTreeMap<PathBuf, Option<Arc<str>>>,
+    in_hand: Vec<PathBuf>,
+    focus: Option<PathBuf>,
+    scan_at: Option<Instant>,
+    busy: bool,
+    /// Whether anything has been published.
+    begun: bool,
+    /// Whether the whole of a large root is being indexed.
+    long: bool,
+    closed: bool,
+}
+
+impl State {
+    fn is_behind(&self) -> bool {
+        self.busy || self.scan_at.is_some() || !self.waiting.is_empty()
+    }
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+/// A handle on the thread, which ends when the handle is dropped.
+pub(crate) struct Indexer(Arc<Shared>);
+
+impl Indexer {
+    /// Starts on the files of `root` that are nearest to `focus`, leaving out the `fenced` folders. `published` is called after each update.
+    pub fn start(
+        root: &Path,
+        fenced: Vec<PathBuf>,
+        focus: Option<&Path>,
+        published: impl Fn() + Send + 'static,
+    ) -> Self {
+        let state = State { scan_at: Some(Instant::now()), focus: focus.map(Path::to_owned), ..State::default() };
+        let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
+        let (theirs, project) = (shared.clone(), Project::new(root, fenced));
+        crate::threads::spawn("indexer", crate::threads::Priority::Idle, move || theirs.run(project, &published));
+        Self(shared)
+    }
+
+    /// Lets an open buffer override its file, or with `None` returns to the file.
+    pub fn set_buffer(&self, path: &Path, text: Option<Arc<str>>) {
+        let mut state = self.0.state.lock();
+        state.waiting.insert(path.to_owned(), text);
+        state.generation += 1;
+        self.0.changed.notify_all();
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.0.state.lock().generation
+    }
+
+    /// Everything indexed so far, without the file at `own`.
+    pub fn shelf(&self, own: Option<&Path>) -> Shelf {
+        let state = self.0.state.lock();
+        let mut rest = state.sources.clone();
+        for path in state.waiting.keys().chain(&state.in_hand).map(PathBuf::as_path).chain(own) {
+            rest.iter_mut().for_each(|source| source.hide(path));
+        }
+        Shelf { rest, ..Shelf::default() }
+    }
+
+    /// How many files are indexed.
+    pub fn files(&self) -> usize {
+        self.0.state.lock().sources.iter().map(|source| source.visible().count()).sum()
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.0.state.lock().is_behind()
+    }
+
+    /// Waits for the index to be up to date.
+    pub fn wait(&self) {
+        self.0.changed.wait_while(&mut self.0.state.lock(), |state| state.is_behind());
+    }
+
+    /// Waits up to `patience` for the quick updates: the nearest files of a new root, and edited buffers.
+    pub fn wait_for_first(&self, patience: Duration) {
+        let soon =
+            |state: &mut State| !state.long && (!state.begun || !state.in_hand.is_empty() || !state.waiting.is_empty());
+        self.0.changed.wait_while_for(&mut self.0.state.lock(), soon, patience);
+    }
+}
+
+impl Drop for Indexer {
+    fn drop(&mut self) {
+        self.0.state.lock().closed = true;
+        self.0.changed.notify_all();
+    }
+}
+
+impl Shared {
+    fn run(self: Arc<Self>, mut project: Project, published: &dyn Fn()) {
+        let mut watch = Watch::new(self.clone());
+        let mut first = true;
+        while let Some(mut state) = self.next_work() {
+            let mut scan = state.scan_at.take_if(|due| *due <= Instant::now()).is_some();
+            let (buffers, focus) = (std::mem::take(&mut state.waiting), state.focus.clone());
+            state.in_hand = buffers.keys().cloned().collect();
+            state.busy = true;
+            drop(state);
+
+            for (path, text) in buffers {
+                scan |= project.set_buffer(path, text);
+            }
+            if scan {
+                project.scan();
+                watch.follow(&project.listing.folders);
+            }
+            if std::mem::take(&mut first) && project.listed_bytes() > FIRST_BYTES {
+                project.update(focus.as_deref(), FIRST_BYTES);
+                self.publish(&project, true, published);
+            }
+            project.update(focus.as_deref(), limits::WORKSPACE_BYTES);
+            self.publish(&project, false, published);
+        }
+    }
+
+    fn next_work(&self) -> Option<MutexGuard<'_, State>> {
+        let mut state = self.state.lock();
+        while !state.closed && state.waiting.is_empty() {
+            match state.scan_at {
+                Some(due) if due <= Instant::now() => break,
+                Some(due) => drop(self.changed.wait_until(&mut state, due)),
+                None => self.changed.wait(&mut state),
+            }
+        }
+        (!state.closed).then_some(state)
+    }
+
+    fn publish(&self, project: &Project, more: bool, published: &dyn Fn()) {
+        let (sources, mut state) = (project.sources(), self.state.lock());
+        let same = |(a, b): (&Source, &Source)| Arc::ptr_eq(&a.index, &b.index) && a.hidden == b.hidden;
+        let news = !std::mem::take(&mut state.in_hand).is_empty() || !sources.iter().zip(&state.sources).all(same);
+        state.generation += u64::from(news);
+        (state.sources, state.busy, state.long, state.begun) = (sources, more, more, true);
+        drop(state);
+        self.changed.notify_all();
+        published();
+    }
+}
+
+/// Watches the folders that were listed, one by one, so that ignored trees cost nothing.
+struct Watch {
+    watcher: Option<RecommendedWatcher>,
+    folders: BTreeSet<PathBuf>,
+}
+
+impl Watch {
+    fn new(shared: Arc<Shared>) -> Self {
+        let on_event = move |_: notify::Result<notify::Event>| {
+            shared.state.lock().scan_at.get_or_insert(Instant::now() + DISK_DELAY);
+            shared.changed.notify_all();
+        };
+        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = RecommendedWatcher::new(on_event, config);
+        let watcher = watcher.inspect_err(|error| tracing::warn!("changes on disk will be missed: {error}")).ok();
+        Self { watcher, folders: BTreeSet::new() }
+    }
+
+    fn follow(&mut self, folders: &[PathBuf]) {
+        let Some(watcher) = &mut self.watcher else { return };
+        let folders: BTreeSet<PathBuf> = folders.iter().cloned().collect();
+        // A deleted folder has already lost its watch.
+        self.folders.difference(&folders).for_each(|gone| drop(watcher.unwatch(gone)));
+        let new = folders.difference(&self.folders);
+        let missed = new.filter(|folder| watcher.watch(folder, RecursiveMode::NonRecursive).is_err()).count();
+        if missed > 0 {
+            tracing::warn!("changes on disk will be missed in {missed} folders that could not be watched");
+        }
+        self.folders = folders;
+    }
+}

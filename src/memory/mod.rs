@@ -1,0 +1,18 @@
+//! The project memory: what followed each context in this file and in the workspace.
+//!
+//! It is keyed on text, so it serves any model, and answers with none.
+
+mod index;
+mod indexer;
+mod lines;
+mod names;
+mod project;
+pub(crate) mod recall;
+mod shelf;
+mod similar;
+
+pub(crate) use indexer::Indexer;
+pub(crate) use lines::{Lines, learnable};
+pub(crate) use names::Names;
+pub(crate) use shelf::Shelf;
+pub(crate) use similar::{Excerpt, Place, similar};

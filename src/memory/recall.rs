@@ -1,0 +1,246 @@
+//! What followed the text before the cursor elsewhere, as evidence for each thing that could come next.
+
+use memchr::{memchr, memmem, memrchr};
+use rustc_hash::FxHashMap;
+
+use super::{Lines, Shelf};
+use crate::page::Page;
+use crate::text::{self, is_word};
+
+/// The lengths of context that are matched, in words and signs.
+const LEVELS: [usize; 6] = [1, 2, 3, 5, 9, 16];
+/// This file, the related files, and the rest.
+const TIERS: usize = 3;
+/// How many occurrences are followed for each tier and level.
+const SAMPLE: usize = 16;
+/// How much of the lines above takes part in a match.
+const CONTEXT_BYTES: usize = 192;
+/// How much of what follows an occurrence is needed to tell its first unit.
+const UNIT_BYTES: usize = 24;
+
+pub(crate) const COUNTS: usize = TIERS * LEVELS.len();
+/// The measures of [`Occurrence::likeness`].
+pub(crate) const LIKENESSES: usize = 9;
+
+/// Cuts text into the units that votes are counted in: a model's tokens, or with no model, parts of words.
+pub(crate) trait Units {
+    /// The unit that `text` starts with.
+    fn first(&mut self, text: &[u8]) -> Option<u32>;
+    fn bytes(&self, unit: u32) -> &[u8];
+}
+
+/// The evidence for one unit, or for all together.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Vote {
+    /// Occurrences at each tier and level.
+    pub counts: [f32; COUNTS],
+    /// Occurrences at each tier, weighted by their likeness.
+    pub weights: [f32; TIERS],
+    /// The best of each measure of likeness.
+    pub likeness: [f32; LIKENESSES],
+}
+
+impl Vote {
+    pub fn weight(&self) -> f32 {
+        self.weights.iter().sum()
+    }
+
+    fn add(&mut self, occurrence: &Occurrence) {
+        let counts = &mut self.counts[occurrence.tier * LEVELS.len()..][..LEVELS.len()];
+        counts.iter_mut().enumerate().for_each(|(level, count)| *count += f32::from(occurrence.levels >> level & 1));
+        let [length, line, previous, above, below, near_above, near_below, ..] = occurrence.likeness;
+        let exponent = 4.0 * length + 3.0 * (line + below) + 1.5 * (previous + above) + near_above.max(near_below);
+        self.weights[occurrence.tier] += (exponent - 0.7 * occurrence.tier as f32).exp();
+        self.likeness.iter_mut().zip(occurrence.likeness).for_each(|(best, new)| *best = best.max(new));
+    }
+}
+
+/// All the evidence at one point of a line.
+#[derive(Debug, Default)]
+pub(crate) struct Votes {
+    pub total: Vote,
+    /// The heaviest first.
+    pub units: Vec<(u32, Vote)>,
+}
+
+struct Occurrence {
+    tier: usize,
+    /// A bit for each level whose sample has it.
+    levels: u8,
+    /// The length of the match; how alike the line so far, the line before, the lines above and the lines below are;
+    /// the nearness above and below; whether it is on the very next line; whether its whole line so far matches.
+    likeness: [f32; LIKENESSES],
+}
+
+/// A set of hashed three-byte pieces of text.
+#[derive(Clone, Copy)]
+struct Sketch([u64; 8]);
+
+impl Sketch {
+    fn of(text: &[u8]) -> Self {
+        let mut bits = [0; 8];
+        for piece in text.windows(3) {
+            let hash = u32::from_le_bytes([piece[0], piece[1], piece[2], 0]).wrapping_mul(0x9E37_79B1) >> 23;
+            bits[hash as usize / 64] |= 1 << (hash % 64);
+        }
+        Self(bits)
+    }
+
+    /// The Jaccard index.
+    fn overlap(&self, other: &Self) -> f32 {
+        let count =
+            |join: fn(u64, u64) -> u64| self.0.iter().zip(other.0).map(|(&a, b)| join(a, b).count_ones()).sum::<u32>();
+        count(|a, b| a & b) as f32 / (count(|a, b| a | b) as f32 + 1.0)
+    }
+
+    /// The line before, the lines above and the lines below the line that starts at `start`.
+    fn surroundings(text: &[u8], start: usize) -> [Self; 3] {
+        let above = &text[start.saturating_sub(160)..start];
+        let above = &above[memrchr(0, above).map_or(0, |at| at + 1)..];
+        let previous = &above[memrchr(b'\n', &above[..above.len().saturating_sub(1)]).unwrap_or(0)..];
+        let below = &text[start + memchr(b'\n', &text[start..]).unwrap_or(0)..];
+        let below = &below[..below.len().min(56)];
+        [previous, above, &below[..memchr(0, below).unwrap_or(below.len())]].map(Self::of)
+    }
+}
+
+/// Asks the memory about one line, again and again as it grows.
+pub(crate) struct Recall<'a> {
+    pub page: &'a Page,
+    pub shelf: &'a Shelf,
+    /// The end of the lines above.
+    above: &'a [u8],
+    surroundings: [Sketch; 3],
+    /// How alike the surroundings of each line met so far are, by source and start.
+    met: FxHashMap<(usize, usize), [f32; 3]>,
+}
+
+impl<'a> Recall<'a> {
+    pub fn new(page: &'a Page, shelf: &'a Shelf) -> Self {
+        let body = page.body();
+        let (text, start) = (body.lines.bytes(), body.lines.start(body.gap));
+        let above = &text[start.saturating_sub(CONTEXT_BYTES)..start];
+        Self { page, shelf, above, surroundings: Sketch::surroundings(text, start), met: FxHashMap::default() }
+    }
+
+    fn lines(&self, source: usize) -> &'a Lines {
+        if source == 0 { &self.page.body().lines } else { &self.shelf.sources()[source - 1].index.lines }
+    }
+
+    /// The evidence for what follows `line`. The units start at `pending`, the text at the end of `line` that no
+    /// unit has covered yet.
+    pub fn votes(&mut self, line: &[u8], pending: &[u8], units: &mut dyn Units) -> Votes {
+        let line = line.trim_ascii_start();
+        let context = [self.above, line].concat();
+        let lengths = level_lengths(&context, pending.len().min(line.len()));
+        let mut found = self.on_page(&context, &lengths);
+        for (index, source) in self.shelf.sources().into_iter().enumerate() {
+            for (level, &length) in lengths.iter().enumerate() {
+                let starts = source.sample(&context[context.len() - length..], SAMPLE);
+                if starts.is_empty() {
+                    break;
+                }
+                found.extend(starts.into_iter().map(|start| (index + 1, start + length, 1 << level)));
+            }
+        }
+        found.sort_unstable();
+
+        let (mut votes, mut next) = (Votes::default(), pending.to_vec());
+        let mut places: FxHashMap<u32, usize> = FxHashMap::default();
+        let sketch = Sketch::of(&line[line.len().saturating_sub(64)..]);
+        for same in found.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            let (source, end, _) = same[0];
+            let rest = &self.lines(source).bytes()[end..];
+            let rest = &rest[..rest.len().min(UNIT_BYTES)];
+            if rest.first().is_none_or(|&byte| byte == 0) {
+                continue;
+            }
+            next.truncate(pending.len());
+            next.extend(&rest[..memchr(b'\n', rest).unwrap_or(rest.len())]);
+            let Some(unit) = units.first(if next.is_empty() { b"\n" } else { &next }) else { continue };
+            let likeness = self.likeness(source, end, &context, line, &sketch);
+            let levels = same.iter().fold(0, |levels, found| levels | found.2);
+            let occurrence = Occurrence { tier: source.min(TIERS - 1), levels, likeness };
+            let place = *places.entry(unit).or_insert_with(|| {
+                votes.units.push((unit, Vote::default()));
+                votes.units.len() - 1
+            });
+            votes.units[place].1.add(&occurrence);
+            votes.total.add(&occurrence);
+        }
+        votes.units.sort_by(|a, b| b.1.weight().total_cmp(&a.1.weight()));
+        votes
+    }
+
+    /// The ends of the nearest matches on the page at each level. The page is scanned, so it is never out of date.
+    fn on_page(&self, context: &[u8], lengths: &[usize]) -> Vec<(usize, usize, u8)> {
+        let body = self.page.body();
+        let (text, gap) = (body.lines.bytes(), body.lines.start(body.gap));
+        let mut found = Vec::new();
+        let Some(&shortest) = lengths.first().filter(|_| self.page.learnable) else { return found };
+        let ends = memmem::find_iter(text, &context[context.len() - shortest..]).map(|start| start + shortest);
+        let mut ends: Vec<usize> = ends.filter(|&end| end != gap).collect();
+        for (level, &length) in lengths.iter().enumerate() {
+            ends.retain(|&end| text[..end].ends_with(&context[context.len() - length..]));
+            let middle = ends.partition_point(|&end| end < gap);
+            let mut nearest = ends[middle.saturating_sub(SAMPLE)..ends.len().min(middle + SAMPLE)].to_vec();
+            nearest.sort_unstable_by_key(|end| end.abs_diff(gap));
+            found.extend(nearest.into_iter().take(SAMPLE).map(|end| (0, end, 1 << level)));
+        }
+        found
+    }
+
+    fn likeness(
+        &mut self,
+        source: usize,
+        end: usize,
+        context: &[u8],
+        line: &[u8],
+        sketch: &Sketch,
+    ) -> [f32; LIKENESSES] {
+        let (lines, gap) = (self.lines(source), self.page.body().gap);
+        let text = lines.bytes();
+        let start = memrchr(b'\n', &text[..end]).map_or(0, |at| at + 1);
+        let matched = text::shared_prefix(text[..end].iter().rev(), context.iter().rev());
+        let [previous, above, below] = *self.met.entry((source, start)).or_insert_with(|| {
+            let theirs = Sketch::surroundings(text, start);
+            std::array::from_fn(|index| theirs[index].overlap(&self.surroundings[index]))
+        });
+        let distance = if source == 0 { lines.line_of(start) as f32 - gap as f32 } else { 0.0 };
+        let nearness = |lines: f32| if lines > 0.0 { lines.powf(-0.3) } else { 0.0 };
+        [
+            (matched as f32).ln_1p() / 5.0,
+            sketch.overlap(&Sketch::of(&text[start.max(end.saturating_sub(64))..end])),
+            previous,
+            above,
+            below,
+            nearness(-distance),
+            nearness(distance),
+            f32::from(distance == 1.0 && matched > line.len()),
+            f32::from(matched > line.len()),
+        ]
+    }
+}
+
+/// The length in bytes of each level that `context` is long enough for. The first covers at least `least`.
+fn level_lengths(context: &[u8], least: usize) -> Vec<usize> {
+    let (mut start, mut pieces, mut lengths) = (context.len(), 0, Vec::new());
+    while start > 0 && context[start - 1] != 0 && lengths.len() < LEVELS.len() {
+        // A piece is a word or a sign with the spaces after it. The first is only the last part of a long name.
+        start -= context[..start].iter().rev().take_while(|&&byte| byte == b' ').count();
+        let word = text::word_start(&context[..start]);
+        let hump = |&at: &usize| {
+            context[at - 1] == b'_' || (context[at].is_ascii_uppercase() && context[at - 1].is_ascii_lowercase())
+        };
+        start = match (word + 1..start).rev().filter(|_| pieces == 0).find(hump) {
+            Some(part) => part,
+            None if start > 0 && is_word(context[start - 1]) => word,
+            None => start.saturating_sub(1),
+        };
+        if context.len() - start >= least {
+            pieces += 1;
+            lengths.extend(LEVELS.contains(&pieces).then_some(context.len() - start));
+        }
+    }
+    lengths
+}

@@ -1,0 +1,118 @@
+//! What the model makes of one position, in a form small enough to keep.
+
+use half::bf16;
+use serde::{Deserialize, Serialize};
+
+use super::{TokenId, Vocabulary};
+
+/// How many of the likeliest tokens a reading keeps.
+const KEPT: usize = 12;
+/// Tokens this far below the best logit are too unlikely to add up.
+const NEGLIGIBLE: f32 = 15.0;
+
+/// The vocabulary and the exact embeddings, which are also the rows of the output layer.
+pub(crate) struct Head {
+    pub vocabulary: Vocabulary,
+    pub(super) embeddings: Vec<bf16>,
+    pub width: usize,
+}
+
+/// The state and the likeliest next tokens at one position. All line ends count as one token.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Reading {
+    pub hidden: Vec<f32>,
+    /// Tokens within the line and their log-probabilities, the likeliest first.
+    pub top: Vec<(TokenId, f32)>,
+    /// The log-probability that the line ends.
+    pub end: f32,
+    /// The probability of all the other tokens.
+    pub tail: f32,
+    /// What turns a logit into a log-probability.
+    pub normaliser: f32,
+}
+
+impl Head {
+    pub fn row(&self, token: TokenId) -> impl Iterator<Item = f32> {
+        self.embeddings[token as usize * self.width..][..self.width].iter().map(|value| widen(*value))
+    }
+
+    pub fn logit(&self, token: TokenId, hidden: &[f32]) -> f32 {
+        let row = &self.embeddings[token as usize * self.width..][..self.width];
+        let mut lanes = [0.0; 16];
+        for (row, hidden) in row.as_chunks::<16>().0.iter().zip(hidden.as_chunks::<16>().0) {
+            (0..16).for_each(|lane| lanes[lane] += widen(row[lane]) * hidden[lane]);
+        }
+        lanes.iter().sum()
+    }
+
+    /// The base model's log-probability of a token that agrees with the reading's pending text.
+    pub fn log_prob(&self, reading: &Reading, token: TokenId) -> f32 {
+        if token == self.vocabulary.line_end {
+            reading.end
+        } else {
+            self.logit(token, &reading.hidden) - reading.normaliser
+        }
+    }
+
+    /// Reads one position, given that the next token agrees with `pending`.
+    ///
+    /// The graph's `logits` are rounded, and all off by one constant. They pick the likeliest tokens, which are
+    /// then scored again with the exact rows.
+    pub fn read(&self, hidden: &[f32], logits: &[f32], pending: &[u8]) -> Reading {
+        let vocabulary = &self.vocabulary;
+        let logit = |token: TokenId| logits[token as usize];
+        let mut allowed: Vec<TokenId> = match pending {
+            [] => {
+                let floor =
+                    logits.iter().fold(f32::MIN, |best, &logit| if logit > best { logit } else { best }) - NEGLIGIBLE;
+                let likely = (0..).zip(logits).filter(|&(_, &logit)| logit > floor).map(|(token, _)| token);
+                likely
+                    .filter(|&token| {
+                        vocabulary.bytes(token).last().is_some_and(|&last| last > b' ') || self.is_space(token)
+                    })
+                    .collect()
+            }
+            _ => vocabulary.agreeing(pending).collect(),
+        };
+        let kept = allowed.len().min(KEPT);
+        if kept < allowed.len() {
+            allowed.select_nth_unstable_by(kept, |&a, &b| logit(b).total_cmp(&logit(a)));
+        }
+        let mut top: Vec<(TokenId, f32)> =
+            allowed[..kept].iter().map(|&token| (token, self.logit(token, hidden))).collect();
+        top.sort_by(|a, b| b.1.total_cmp(&a.1));
+
+        let anchors = || top.iter().map(|&(token, _)| token).chain([vocabulary.line_end]);
+        let offset =
+            anchors().map(|token| self.logit(token, hidden) - logit(token)).sum::<f32>() / anchors().count() as f32;
+        let ends = vocabulary.line_ends.iter().filter(|_| pending.is_empty()).map(|&token| logit(token) + offset);
+        let end = log_sum_exp(ends);
+        let tail = log_sum_exp(allowed[kept..].iter().map(|&token| logit(token) + offset));
+        let normaliser = log_sum_exp(top.iter().map(|&(_, logit)| logit).chain([end, tail]));
+        top.iter_mut().for_each(|(_, logit)| *logit -= normaliser);
+        Reading { hidden: hidden.to_vec(), top, end: end - normaliser, tail: (tail - normaliser).exp(), normaliser }
+    }
+
+    fn is_space(&self, token: TokenId) -> bool {
+        let bytes = self.vocabulary.bytes(token);
+        !bytes.is_empty() && bytes.iter().all(|byte| b" \t".contains(byte))
+    }
+}
+
+/// `bf16::to_f32` without its care for NaN, which keeps loops from being vectorised.
+fn widen(value: bf16) -> f32 {
+    f32::from_bits(u32::from(value.to_bits()) << 16)
+}
+
+/// `ln Σ exp`; far below any logit, but finite, if there are no terms.
+pub(crate) fn log_sum_exp(terms: impl Iterator<Item = f32> + Clone) -> f32 {
+    let most = terms.clone().fold(-1e4, f32::max);
+    most + terms.map(|term| (term - most).exp()).sum::<f32>().max(1.0).ln()
+}
+
+impl Reading {
+    /// The hidden states of several readings, one after another.
+    pub fn states<'a>(readings: impl IntoIterator<Item = &'a Self>) -> Vec<f32> {
+        readings.into_iter().flat_map(|reading| &reading.hidden).copied().collect()
+    }
+}

@@ -1,0 +1,190 @@
+//! A document as seen from one of its lines. Everything learned comes through here, and the cursor's line is left out.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::document::Document;
+use crate::memory::{Lines, Names, learnable};
+use crate::syntax::Language;
+use crate::text;
+
+/// How far above and below the cursor a document is read.
+const REACH_BYTES: usize = 96 << 10;
+
+/// All of a document but one line. It stays the same while that line is typed.
+pub(crate) struct Page {
+    /// Equal for pages with the same text above and the same text below.
+    pub key: u64,
+    pub document: Arc<Document>,
+    /// The line that is left out.
+    pub line: Range<usize>,
+    /// Whether the document may be learned from, and not only prompted with.
+    pub learnable: bool,
+    body: OnceLock<Body>,
+}
+
+/// The lines of a page, with a break in place of the cursor's.
+pub(crate) struct Body {
+    pub lines: Lines,
+    /// The index of that break.
+    pub gap: usize,
+    pub names: Names,
+}
+
+impl Page {
+    /// The page around `offset`. It is `earlier` again if only the cursor's line has changed.
+    pub fn at(document: &Arc<Document>, offset: usize, learnable: bool, earlier: Option<&Arc<Self>>) -> Arc<Self> {
+        let (line, bytes) = (text::line_at(&document.text, offset), document.text.as_bytes());
+        let key = xxh3_64_with_seed(&bytes[line.end..], xxh3_64(&bytes[..line.start]));
+        let same = earlier.filter(|earlier| earlier.key == key && earlier.learnable == learnable).cloned();
+        same.unwrap_or_else(|| {
+            Arc::new(Self { key, document: document.clone(), line, learnable, body: OnceLock::new() })
+        })
+    }
+
+    pub fn language(&self) -> &'static Language {
+        self.document.language
+    }
+
+    /// The whole lines that are within reach.
+    pub fn reach(&self) -> Range<usize> {
+        let text = &self.document.text;
+        let line_at = |offset: usize| text::line_at(text, text.floor_char_boundary(offset));
+        line_at(self.line.start.saturating_sub(REACH_BYTES)).start..line_at(self.line.end + REACH_BYTES).end
+    }
+
+    fn raw_above(&self, start: usize) -> &str {
+        self.document.text[start..self.line.start].trim_start_matches('\u{feff}')
+    }
+
+    pub fn body(&self) -> &Body {
+        self.body.get_or_init(|| {
+            let reach = self.reach();
+            let mut lines = Lines::of(self.raw_above(reach.start));
+            let gap = lines.len();
+            lines.push_break();
+            lines.push_source(&self.document.text[self.line.end..reach.end]);
+            let names = if self.learnable { Names::of(&lines, gap) } else { Names::default() };
+            Body { lines, gap, names }
+        })
+    }
+
+    /// The text from offset `start` down to the cursor's line, with LF line ends and with no credentials.
+    pub fn above(&self, start: usize) -> String {
+        let raw = self.raw_above(start);
+        let mut lines: Vec<&str> = learnable(raw).flatten().collect();
+        lines.pop();
+        lines.into_iter().flat_map(|line| [line, "\n"]).collect()
+    }
+}
+
+impl Body {
+    /// The nearest line above the cursor that is not blank.
+    pub fn previous(&self) -> Option<usize> {
+        self.gap.checked_sub(1)
+    }
+
+    /// The nearest line below the cursor that is not blank.
+    pub fn next(&self) -> Option<usize> {
+        Some(self.gap + 1).filter(|&next| next < self.lines.len())
+    }
+
+    /// The indent that a line written here should have at the least.
+    fn expected_indent(&self, language: &Language, typed: &str) -> String {
+        let Some(previous) = self.previous() else { return String::new() };
+        let (line, above) = (self.lines.line(previous), self.lines.indent(previous));
+        let opens = line.ends_with(['{', '(', '[']) || (language.offside && line.ends_with(':'));
+        if opens && !language.is_comment(line) {
+            return above + &self.indent_step();
+        }
+        let below = match self.next() {
+            Some(next) if self.lines.line(next).starts_with(['}', ')', ']']) => {
+                self.lines.indent(next) + &self.indent_step()
+            }
+            Some(next) => self.lines.indent(next),
+            None if language.offside || !typed.is_empty() => String::new(),
+            None => above.clone(),
+        };
+        std::cmp::min_by_key(above, below, String::len)
+    }
+
+    /// What the nearest block is indented by.
+    fn indent_step(&self) -> String {
+        let step = |line: usize| {
+            let opens = self.lines.line(line - 1).ends_with(['{', ':']);
+            let deeper = opens.then(|| self.lines.indent(line))?;
+            deeper.strip_prefix(&self.lines.indent(line - 1)).filter(|step| !step.is_empty()).map(str::to_owned)
+        };
+        let tabs = || (0..self.lines.len()).any(|line| self.lines.indent(line).starts_with('\t'));
+        let found = (1..self.gap).rev().chain(self.gap + 1..self.lines.len()).find_map(step);
+        found.unwrap_or_else(|| if tabs() { "\t" } else { "    " }.into())
+    }
+}
+
+/// A cursor: the page, and what stands on its line.
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub page: Arc<Page>,
+    pub document: Arc<Document>,
+    pub offset: usize,
+}
+
+impl Site {
+    /// The line up to the cursor.
+    pub fn before(&self) -> &str {
+        self.document.text[self.page.line.start..self.offset].trim_start_matches('\u{feff}')
+    }
+
+    /// The line after the cursor, without trailing space.
+    pub fn after(&self) -> &str {
+        self.document.text[self.offset..text::line_at(&self.document.text, self.offset).end].trim_end()
+    }
+
+    /// On a blank line, what is missing from the file's own indent.
+    pub fn padding(&self) -> String {
+        let before = self.before();
+        if text::indent(before) != before || !self.after().is_empty() {
+            return String::new();
+        }
+        self.page.body().expected_indent(self.page.language(), before).strip_prefix(before).unwrap_or_default().into()
+    }
+
+    /// The text that the completion continues.
+    pub fn typed(&self) -> String {
+        self.before().to_owned() + &self.padding()
+    }
+
+    #[cfg(test)]
+    pub fn fixture(name: &str, text: &str) -> Self {
+        let offset = text.find("$0").unwrap();
+        let document = Arc::new(Document::new(&text.replace("$0", ""), Language::detect("", name.as_ref())));
+        Self { page: Page::at(&document, offset, true, None), document, offset }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blank_line_gets_the_files_own_indent() {
+        for typed in ["", "\t", "\t\t"] {
+            for (above, below) in [("", "\t}\n}"), ("\t\tint a;\n", "\t}\n}"), ("\t\tf(a,\n\t\t\t\tb);\n", "\t\tg();")]
+            {
+                let site = Site::fixture("a.java", &format!("class A {{\n\tvoid f() {{\n{above}{typed}$0\n{below}"));
+                assert_eq!(site.typed(), "\t\t");
+            }
+        }
+        assert_eq!(Site::fixture("a.py", "def f():\n  if a:\n$0").typed(), "    ");
+        assert_eq!(Site::fixture("a.py", "def f():\n  return 1\n$0").typed(), "");
+    }
+
+    #[test]
+    fn the_prompt_text_is_the_same_however_the_file_was_saved() {
+        for text in ["a\n\nb\nc$0\n", "\u{feff}a \r\n\r\nb\r\nc$0\r\n", "a\r\rpassword = 'hunter22'\rb\rc$0"] {
+            assert_eq!(Site::fixture("a.py", text).page.above(0), "a\n\nb\n");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Reverse-mode differentiation of a [`Graph`], so that a training step is an ordinary graph.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::graph::{Attribute, Graph, Node, Value};
+
+impl Graph {
+    /// Adds the nodes that compute the gradient of the scalar `loss` for each of `weights`.
+    ///
+    /// A value that depends on a weight must be broadcast with `Expand`, never by an arithmetic operator.
+    pub fn gradients(&self, loss: Value, weights: &[Value]) -> Vec<Value> {
+        let forward = self.nodes.borrow().clone();
+        let mut live: FxHashSet<Value> = weights.iter().copied().collect();
+        for node in forward.iter().filter(|node| node.op != "Shape") {
+            if node.inputs.iter().any(|input| live.contains(input)) {
+                live.extend(&node.outputs);
+            }
+        }
+        let mut gradients = FxHashMap::from_iter([(loss, self.scalar(1.0))]);
+        for node in forward.iter().rev() {
+            let Some(&upstream) = gradients.get(&node.outputs[0]) else { continue };
+            for (place, input) in node.inputs.iter().enumerate().filter(|(_, input)| live.contains(input)) {
+                let part = self.backward(node, place, upstream);
+                gradients.entry(*input).and_modify(|sum| *sum = self.add(*sum, part)).or_insert(part);
+            }
+        }
+        weights.iter().map(|weight| gradients[weight]).collect()
+    }
+
+    /// Repeats a matrix of one row (`axis` 0) or one column (`axis` 1) to the shape of `like`.
+    pub fn expand(&self, a: Value, axis: i64, like: Value) -> Value {
+        // The gradient sums along the axis; it finds which one in the sum that `a` passes through unchanged.
+        self.op("Expand", &[self.sum(a, axis), self.op("Shape", &[like])])
+    }
+
+    /// The gradient for the input at `place` of `node`, given the gradient `g` of its result.
+    fn backward(&self, node: &Node, place: usize, g: Value) -> Value {
+        let (x, y) = (&node.inputs, node.outputs[0]);
+        match (node.op, place) {
+            ("Add", _) | ("Sub", 0) => g,
+            ("Sub", 1) => self.op("Neg", &[g]),
+            ("Mul", _) => self.mul(g, x[1 - place]),
+            ("Exp", 0) => self.mul(g, y),
+            ("Log", 0) => self.op("Div", &[g, x[0]]),
+            ("Sqrt", 0) => self.op("Div", &[self.scale(g, 0.5), y]),
+            ("Reciprocal", 0) => self.op("Neg", &[self.mul(g, self.mul(y, y))]),
+            ("Relu", 0) => self.mul(g, self.op("Sign", &[y])),
+            ("Reshape", 0) => self.reshape(g, x[0]),
+            ("ReduceSum", 0) => self.op("Expand", &[g, self.op("Shape", &[x[0]])]),
+            ("Expand", 0) => {
+                let sum = self.nodes.borrow().iter().find(|node| node.outputs[0] == x[0]).map(|sum| sum.inputs[1]);
+                self.op("ReduceSum", &[g, sum.expect("`expand` made this node")])
+            }
+            ("LogSoftmax", 0) => self.sub(g, self.mul(self.op("Exp", &[y]), self.sum(g, -1))),
+            ("Gemm", _) => {
+                let [ta, tb] = [0, 1].map(|index| node.attributes[index].1 == Attribute::Int(1));
+                match (place, ta, tb) {
+                    (0, false, _) => self.product(g, x[1], [false, !tb]),
+                    (0, true, _) => self.product(x[1], g, [tb, true]),
+                    (_, _, false) => self.product(x[0], g, [!ta, false]),
+                    (_, _, true) => self.product(g, x[0], [true, ta]),
+                }
+            }
+            (op, _) => unreachable!("no graph differentiates input {place} of {op}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::{Interrupt, Runtime};
+
+    #[test]
+    fn every_rule_matches_finite_differences() {
+        let g = Graph::new();
+        let w = g.input::<f32>("w");
+        let mut x = g.dots(g.product(w, w, [true, false]), g.product(w, w, [true, true]));
+        x = g.sub(g.op("Relu", &[g.product(x, w, [false, false])]), g.op("Exp", &[w]));
+        let length = g.op("Sqrt", &[g.sum(g.mul(x, x), 1)]);
+        x = g.mul(x, g.expand(g.op("Reciprocal", &[length]), 1, x));
+        x = g.add(x, g.expand(g.reshape(g.op("Log", &[length]), g.sum(x, 0)), 0, x));
+        let loss = g.cross_entropy(x, g.constant(&[3, 3], &[1f32, 0., 0., 0., 0., 1., 0., 2., 0.]));
+        g.output("gradient", g.gradients(loss, &[w])[0]);
+        g.output("loss", loss);
+
+        let mut session = Runtime::for_tests().session(g).unwrap();
+        let mut binding = session.binding().unwrap();
+        let mut run = |w: &[f32]| {
+            binding.set("w", &[3, 3], w.to_vec()).unwrap();
+            let [loss, gradient] = session.run(&mut binding, ["loss", "gradient"], &Interrupt::default()).unwrap();
+            (loss.floats()[0], gradient.floats().to_vec())
+        };
+        let w = [0.3, -0.8, 0.5, 0.9, 0.2, -0.4, -0.6, 0.7, 0.1];
+        for (index, exact) in run(&w).1.into_iter().enumerate() {
+            let [above, below] = [1e-3, -1e-3].map(|step| {
+                let mut moved = w;
+                moved[index] += step;
+                run(&moved).0
+            });
+            assert!(((above - below) / 2e-3 - exact).abs() < 3e-3, "weight {index}");
+        }
+    }
+}

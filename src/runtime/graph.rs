@@ -1,0 +1,222 @@
+//! A small builder of ONNX graphs.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+
+use bytemuck::Pod;
+use prost::Message;
+
+use super::proto;
+
+/// The domain of ONNX Runtime's own operators, written before their names as `com.microsoft.Name`.
+const CONTRIB: &str = "com.microsoft";
+
+/// A type that tensors can hold.
+pub(crate) trait Element: Pod {
+    /// Its number in `TensorProto.DataType`.
+    const CODE: i32;
+}
+
+macro_rules! elements {
+    ($($type:ty = $code:literal),*) => { $(impl Element for $type { const CODE: i32 = $code; })* };
+}
+elements!(f32 = 1, u8 = 2, i8 = 3, i32 = 6, i64 = 7);
+
+/// A tensor in a [`Graph`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Value(usize);
+
+impl Value {
+    /// An optional input that is left out.
+    pub const ABSENT: Self = Self(0);
+}
+
+/// The value of an operator's attribute.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Attribute {
+    Int(i64),
+    Float(f32),
+}
+
+#[derive(Clone)]
+pub(super) struct Node {
+    pub op: &'static str,
+    pub inputs: Vec<Value>,
+    pub outputs: Vec<Value>,
+    pub attributes: Vec<(&'static str, Attribute)>,
+}
+
+/// A graph under construction. Methods take `&self`, so that expressions nest.
+pub(crate) struct Graph {
+    names: RefCell<Vec<String>>,
+    pub(super) nodes: RefCell<Vec<Node>>,
+    body: RefCell<proto::Graph>,
+}
+
+impl Graph {
+    pub fn new() -> Self {
+        let body = proto::Graph { name: "attune".into(), ..Default::default() };
+        Self { names: RefCell::new(vec![String::new()]), nodes: RefCell::default(), body: RefCell::new(body) }
+    }
+
+    fn fresh(&self, name: Option<&str>) -> Value {
+        let mut names = self.names.borrow_mut();
+        let index = names.len();
+        names.push(name.map_or_else(|| format!("_{index}"), str::to_owned));
+        Value(index)
+    }
+
+    fn name(&self, value: Value) -> String {
+        self.names.borrow()[value.0].clone()
+    }
+
+    /// An input of any shape.
+    pub fn input<T: Element>(&self, name: &str) -> Value {
+        self.body.borrow_mut().inputs.push(port::<T>(name));
+        self.fresh(Some(name))
+    }
+
+    /// Makes an operator's `f32` result an output.
+    pub fn output(&self, name: &str, value: Value) {
+        self.names.borrow_mut()[value.0] = name.to_owned();
+        self.body.borrow_mut().outputs.push(port::<f32>(name));
+    }
+
+    pub fn constant<T: Element>(&self, shape: &[usize], data: &[T]) -> Value {
+        let value = self.fresh(None);
+        self.body.borrow_mut().constants.push(proto::Tensor {
+            shape: shape.iter().map(|&size| size as i64).collect(),
+            element: T::CODE,
+            name: self.name(value),
+            bytes: bytemuck::cast_slice(data).to_vec(),
+            ..Default::default()
+        });
+        value
+    }
+
+    pub fn scalar(&self, value: f32) -> Value {
+        self.constant(&[], &[value])
+    }
+
+    /// An operator with attributes and `N` results.
+    pub fn node<const N: usize>(
+        &self,
+        op: &'static str,
+        inputs: &[Value],
+        attributes: &[(&'static str, Attribute)],
+    ) -> [Value; N] {
+        let outputs = std::array::from_fn(|_| self.fresh(None));
+        let node = Node { op, inputs: inputs.to_vec(), outputs: outputs.to_vec(), attributes: attributes.to_vec() };
+        self.nodes.borrow_mut().push(node);
+        outputs
+    }
+
+    /// Tells the runtime not to compute an optional result.
+    pub fn discard(&self, value: Value) {
+        self.names.borrow_mut()[value.0].clear();
+    }
+
+    /// An operator with no attributes and one result.
+    pub fn op(&self, op: &'static str, inputs: &[Value]) -> Value {
+        self.node::<1>(op, inputs, &[])[0]
+    }
+
+    pub fn add(&self, a: Value, b: Value) -> Value {
+        self.op("Add", &[a, b])
+    }
+
+    pub fn sub(&self, a: Value, b: Value) -> Value {
+        self.op("Sub", &[a, b])
+    }
+
+    pub fn mul(&self, a: Value, b: Value) -> Value {
+        self.op("Mul", &[a, b])
+    }
+
+    pub fn scale(&self, a: Value, factor: f32) -> Value {
+        self.mul(a, self.scalar(factor))
+    }
+
+    /// `a` in the shape of `like`.
+    pub fn reshape(&self, a: Value, like: Value) -> Value {
+        self.op("Reshape", &[a, self.op("Shape", &[like])])
+    }
+
+    /// The product of two matrices, each transposed first if its flag says so.
+    pub fn product(&self, a: Value, b: Value, transpose: [bool; 2]) -> Value {
+        let [left, right] = transpose.map(|flag| Attribute::Int(flag.into()));
+        self.node::<1>("Gemm", &[a, b], &[("transA", left), ("transB", right)])[0]
+    }
+
+    /// `a · bᵀ`: the dot product of each row of `a` with each row of `b`.
+    pub fn dots(&self, a: Value, b: Value) -> Value {
+        self.product(a, b, [false, true])
+    }
+
+    /// The sum along `axis`, which is kept with size 1.
+    pub fn sum(&self, a: Value, axis: i64) -> Value {
+        self.op("ReduceSum", &[a, self.constant(&[1], &[axis])])
+    }
+
+    /// The sum of a whole matrix.
+    pub fn total(&self, a: Value) -> Value {
+        self.sum(self.sum(a, 1), 0)
+    }
+
+    /// `−Σ targets · log softmax(logits)`, with the softmax along each row.
+    pub fn cross_entropy(&self, logits: Value, targets: Value) -> Value {
+        self.scale(self.total(self.mul(self.op("LogSoftmax", &[logits]), targets)), -1.0)
+    }
+
+    /// Moves the large constants made so far to `file`, named `location`, which holds `written` bytes.
+    pub fn spill(&self, file: &mut dyn Write, location: &str, written: &mut usize) -> io::Result<()> {
+        for tensor in self.body.borrow_mut().constants.iter_mut().filter(|tensor| tensor.bytes.len() >= 1 << 16) {
+            let mut bytes = std::mem::take(&mut tensor.bytes);
+            let place = [
+                ("location", location.to_owned()),
+                ("offset", written.to_string()),
+                ("length", bytes.len().to_string()),
+            ];
+            tensor.external = place.map(|(key, value)| proto::Entry { key: key.into(), value }).into();
+            tensor.location = 1;
+            // The runtime maps each tensor into memory, from a page boundary.
+            bytes.resize(bytes.len().next_multiple_of(1 << 12), 0);
+            file.write_all(&bytes)?;
+            *written += bytes.len();
+        }
+        Ok(())
+    }
+
+    /// The graph as an ONNX file, without the nodes that no output needs.
+    pub fn encode(self) -> Vec<u8> {
+        let mut body = self.body.take();
+        let mut needed: std::collections::HashSet<String> = body.outputs.iter().map(|port| port.name.clone()).collect();
+        for node in self.nodes.take().into_iter().rev() {
+            let names = |values: &[Value]| values.iter().map(|&value| self.name(value)).collect::<Vec<_>>();
+            let (inputs, outputs) = (names(&node.inputs), names(&node.outputs));
+            if outputs.iter().any(|name| needed.contains(name)) {
+                needed.extend(inputs.iter().cloned());
+                let (domain, op) = node.op.rsplit_once('.').unwrap_or(("", node.op));
+                let attributes = node.attributes.iter().map(|&(name, value)| attribute(name, value)).collect();
+                body.nodes.push(proto::Node { inputs, outputs, op: op.into(), attributes, domain: domain.into() });
+            }
+        }
+        body.nodes.reverse();
+        body.constants.retain(|tensor| needed.contains(&tensor.name));
+        let opsets = [("", 21), (CONTRIB, 1)].map(|(domain, version)| proto::Opset { domain: domain.into(), version });
+        proto::Model { ir_version: 10, graph: Some(body), opsets: opsets.into() }.encode_to_vec()
+    }
+}
+
+fn port<T: Element>(name: &str) -> proto::ValueInfo {
+    let tensor = Some(proto::TensorType { element: T::CODE });
+    proto::ValueInfo { name: name.into(), kind: Some(proto::Type { tensor }) }
+}
+
+fn attribute(name: &str, value: Attribute) -> proto::Attribute {
+    let (kind, float, int) = match value {
+        Attribute::Float(float) => (1, Some(float), None),
+        Attribute::Int(int) => (2, None, Some(int)),
+    };
+    proto::Attribute { name: name.into(), float, int, kind }
+}

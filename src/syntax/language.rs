@@ -1,0 +1,121 @@
+//! The languages in `grammars/`.
+
+use std::path::Path;
+use std::sync::{LazyLock, OnceLock};
+
+use serde::Deserialize;
+use tree_sitter::Query;
+
+/// A language's data, with its parser unless it is plain text.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Language {
+    /// The name of its folder in `grammars/`, or "text".
+    #[serde(skip)]
+    pub name: &'static str,
+    /// What editors call it.
+    ids: Vec<String>,
+    extensions: Vec<String>,
+    /// How a line that is only a comment starts.
+    comments: Vec<String>,
+    /// How a line that only imports starts.
+    imports: Vec<String>,
+    /// The characters that open and close a string.
+    pub(crate) quotes: String,
+    /// Whether a block can end with no closing bracket.
+    pub(crate) offside: bool,
+    #[serde(skip)]
+    pub(super) grammar: Option<Grammar>,
+}
+
+#[derive(Debug)]
+pub(super) struct Grammar {
+    pub parser: tree_sitter::Language,
+    source: &'static str,
+    compiled: OnceLock<Query>,
+}
+
+impl Grammar {
+    pub fn identifiers(&self) -> &Query {
+        self.compiled.get_or_init(|| Query::new(&self.parser, self.source).expect("a test compiles every query"))
+    }
+}
+
+impl Default for Language {
+    fn default() -> Self {
+        let [ids, extensions, comments, imports] = Default::default();
+        Self { name: "text", ids, extensions, comments, imports, quotes: "\"'".into(), offside: false, grammar: None }
+    }
+}
+
+macro_rules! languages {
+    ($($name:literal => $parser:expr,)*) => {
+        vec![$(Language {
+            name: $name,
+            grammar: Some(Grammar {
+                parser: $parser.into(),
+                source: include_str!(concat!("../../grammars/", $name, "/identifiers.scm")),
+                compiled: OnceLock::new(),
+            }),
+            ..toml::from_str(include_str!(concat!("../../grammars/", $name, "/language.toml"))).expect("valid data")
+        }),*]
+    };
+}
+
+static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
+    languages! {
+        "java" => tree_sitter_java::LANGUAGE,
+        "solidity" => tree_sitter_solidity::LANGUAGE,
+        "python" => tree_sitter_python::LANGUAGE,
+        "rust" => tree_sitter_rust::LANGUAGE,
+        "typescript" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        "javascript" => tree_sitter_typescript::LANGUAGE_TSX,
+        "go" => tree_sitter_go::LANGUAGE,
+        "c" => tree_sitter_c::LANGUAGE,
+        "sql" => tree_sitter_sequel::LANGUAGE,
+    }
+});
+
+static TEXT: LazyLock<Language> =
+    LazyLock::new(|| Language { offside: true, quotes: "\"".into(), ..Language::default() });
+
+/// A file's extension in lower case; empty if it has none.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+impl Language {
+    /// Every language that has a parser.
+    pub fn all() -> &'static [Self] {
+        &LANGUAGES
+    }
+
+    /// The language that an editor's id names, or else the one of the path's extension, or else plain text.
+    pub fn detect(id: &str, path: &Path) -> &'static Self {
+        let named = Self::all().iter().find(|language| language.ids.iter().any(|known| known == id));
+        named.or_else(|| Self::of_file(path)).unwrap_or(&TEXT)
+    }
+
+    /// The usual extension of the language whose parser finds fewest errors in the start of `text`.
+    pub(crate) fn guess_extension(text: &str) -> &'static str {
+        let start = &text[..text.floor_char_boundary(8_000)];
+        let errors =
+            |language: &&Self| super::Tree::parse(language, start, None, &|| false).map(|tree| tree.errors_and_bytes());
+        &Self::all().iter().min_by_key(errors).expect("there are languages").extensions[0]
+    }
+
+    pub(crate) fn of_file(path: &Path) -> Option<&'static Self> {
+        let extension = extension(path);
+        Self::all().iter().find(|language| language.extensions.contains(&extension))
+    }
+
+    /// Whether a line, without its indent, is only a comment.
+    pub(crate) fn is_comment(&self, line: &str) -> bool {
+        self.comments.iter().any(|start| line.starts_with(start) || line == start.trim_end())
+    }
+
+    /// Whether a line, without its indent, is neither a comment nor an import.
+    pub(crate) fn is_code(&self, line: &str) -> bool {
+        !self.is_comment(line) && !self.imports.iter().any(|start| line.starts_with(start))
+    }
+}

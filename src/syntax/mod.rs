@@ -1,0 +1,146 @@
+//! What tree-sitter can tell about a text.
+
+mod language;
+
+use std::ops::{ControlFlow, Range};
+
+pub use language::Language;
+pub(crate) use language::extension;
+use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, QueryCursor, StreamingIterator};
+
+use crate::text;
+
+/// A syntax tree. Copies are cheap.
+#[derive(Debug, Clone)]
+pub(crate) struct Tree(tree_sitter::Tree);
+
+impl Tree {
+    /// Parses `text`, reusing what it can of `old`. `None` for plain text, or once `stop` says so.
+    pub fn parse(language: &Language, text: &str, old: Option<&Self>, stop: &dyn Fn() -> bool) -> Option<Self> {
+        let mut parser = Parser::new();
+        parser.set_language(&language.grammar.as_ref()?.parser).ok()?;
+        let mut poll = |_: &ParseState| if stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let options = ParseOptions::new().progress_callback(&mut poll);
+        let mut read = |offset: usize, _: Point| text.as_bytes().get(offset..).unwrap_or_default();
+        parser.parse_with_options(&mut read, old.map(|old| &old.0), Some(options)).map(Self)
+    }
+
+    /// The tree to reuse once `range` of `old` has been replaced by `length` bytes, which gave `new`.
+    pub fn edited(&self, old: &str, new: &str, range: &Range<usize>, length: usize) -> Self {
+        let mut tree = self.0.clone();
+        tree.edit(&InputEdit {
+            start_byte: range.start,
+            old_end_byte: range.end,
+            new_end_byte: range.start + length,
+            start_position: point(old, range.start),
+            old_end_position: point(old, range.end),
+            new_end_position: point(new, range.start + length),
+        });
+        Self(tree)
+    }
+
+    /// How many erroneous and missing nodes there are.
+    pub fn errors(&self) -> usize {
+        self.sum_over_errors(|_| 1)
+    }
+
+    /// The same, but with a node counted for each byte that it has not made sense of.
+    fn errors_and_bytes(&self) -> usize {
+        self.sum_over_errors(|node| {
+            1 + node
+                .children(&mut node.walk())
+                .filter(|child| child.child_count() == 0)
+                .map(|child| child.byte_range().len())
+                .sum::<usize>()
+        })
+    }
+
+    fn sum_over_errors(&self, weight: impl Fn(tree_sitter::Node) -> usize) -> usize {
+        let (mut count, mut cursor) = (0, self.0.walk());
+        loop {
+            let node = cursor.node();
+            count += if node.is_error() || node.is_missing() { weight(node) } else { 0 };
+            if !(node.has_error() && cursor.goto_first_child()) {
+                while !cursor.goto_next_sibling() {
+                    if !cursor.goto_parent() {
+                        return count;
+                    }
+                }
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub fn outline(&self) -> String {
+        self.0.root_node().to_sexp()
+    }
+}
+
+/// The deepest node that a query starts from. Real code stays far above it, and it bounds the time on generated code.
+const QUERY_DEPTH: u32 = 256;
+
+/// The places of the identifiers within `range` of `text`. With no tree, every word that could be a name is one.
+pub(crate) fn identifiers(
+    language: &Language,
+    tree: Option<&Tree>,
+    text: &str,
+    range: Range<usize>,
+) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    if let (Some(grammar), Some(tree)) = (&language.grammar, tree) {
+        let mut cursor = QueryCursor::new();
+        cursor.set_byte_range(range.clone()).set_max_start_depth(Some(QUERY_DEPTH));
+        let mut matches = cursor.matches(grammar.identifiers(), tree.0.root_node(), text.as_bytes());
+        while let Some(found) = matches.next() {
+            spans.extend(found.captures().iter().map(|capture| capture.node.byte_range()));
+        }
+    } else {
+        spans.push(range.clone());
+    }
+    let mut found: Vec<Range<usize>> = spans
+        .into_iter()
+        .flat_map(|span| {
+            text::words(&text.as_bytes()[span.clone()]).map(move |w| span.start + w.start..span.start + w.end)
+        })
+        .filter(|word| range.contains(&word.start) && !text.as_bytes()[word.start].is_ascii_digit())
+        .collect();
+    found.sort_by_key(|word| word.start);
+    found.dedup();
+    found
+}
+
+fn point(text: &str, offset: usize) -> Point {
+    let before = &text.as_bytes()[..offset];
+    let start = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
+    Point { row: memchr::memchr_iter(b'\n', before).count(), column: offset - start }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::path::Path;
+
+    #[test]
+    fn each_language_finds_identifiers_and_skips_comments_and_keywords() {
+        let samples = [
+            ("A.JAVA", "class alpha { int beta; } // gamma"),
+            ("a.sol", "contract alpha { uint beta; } // gamma"),
+            ("a.py", "def alpha(beta): pass # gamma"),
+            ("a.rs", "struct alpha { beta: u8 } // gamma"),
+            ("a.ts", "class alpha { beta: number } // gamma"),
+            ("a.jsx", "const alpha = <beta/>; // gamma"),
+            ("a.go", "package alpha\nvar beta = 1 // gamma\n"),
+            ("a.c", "struct alpha { int beta; }; // gamma"),
+            ("a.sql", "SELECT alpha FROM beta; -- gamma"),
+            ("a.txt", "alpha, 12 beta"),
+        ];
+        assert_eq!(samples.len(), Language::all().len() + 1);
+        for (name, text) in samples {
+            let language = Language::detect("", Path::new(name));
+            let tree = Tree::parse(language, text, None, &|| false);
+            assert_eq!(tree.as_ref().map_or(0, Tree::errors), 0, "{name}");
+            let found = identifiers(language, tree.as_ref(), text, 0..text.len());
+            assert_eq!(found.into_iter().map(|word| &text[word]).collect::<Vec<_>>(), ["alpha", "beta"], "{name}");
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Acts out the typing of a few lines here and there in real files, and keeps what the model made of it.
+//!
+//! A block of lines is removed. The prompt and the support windows are chosen without it, as the engine would, and then
+//! its lines are put back one by one.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::readings::{Pendings, Readings};
+use crate::adapt::{self, Learner, Window};
+use crate::corpus::{self, Sample};
+use crate::document::Document;
+use crate::engine::explain::Forced;
+use crate::engine::prompt::{Plan, SHORT_TOKENS};
+use crate::engine::view::Home;
+use crate::error::Result;
+use crate::memory::{Indexer, Shelf};
+use crate::model::{Cache, Fitted, Reading, TokenId, Transformer, Vocabulary};
+use crate::page::Page;
+use crate::progress::Report;
+use crate::settings::Adapt;
+use crate::{Settings, text};
+
+const BLOCKS_A_FILE: usize = 6;
+const BLOCK_LINES: usize = 12;
+const LINE_TOKENS: usize = 48;
+
+/// One line, typed.
+pub(super) struct Line {
+    pub page: Arc<Page>,
+    pub forced: Forced,
+    /// Cursors inside a token or at its end, by the index of the token's step.
+    pub pendings: Pendings,
+    /// One for each step, and then one for each of `pendings`.
+    pub readings: Vec<Reading>,
+}
+
+pub(super) struct Block {
+    pub shelf: Arc<Shelf>,
+    pub windows: Vec<Window>,
+    pub lines: Vec<Line>,
+}
+
+/// The blocks of one file.
+pub(super) struct Episode {
+    pub blocks: Vec<Block>,
+    /// Each support window's readings, and the tokens that came next.
+    pub windows: FxHashMap<u64, (Vec<Reading>, Vec<TokenId>)>,
+}
+
+/// Reads an episode from each sample. If `varied`, the prompts, the support and the text below differ from block to
+/// block as they do in use; otherwise all are as `settings` say.
+pub(super) fn read(
+    samples: Vec<Sample>,
+    varied: bool,
+    settings: &Settings,
+    fitted: &Fitted,
+    seed: u64,
+    report: Report,
+) -> Result<Vec<Episode>> {
+    let mut indexers = FxHashMap::default();
+    for sample in &samples {
+        indexers.entry(&sample.root).or_insert_with(|| Arc::new(Indexer::start(&sample.root, Vec::new(), None, || ())));
+    }
+    indexers.values().for_each(|indexer| indexer.wait());
+    let reader = || {
+        let mut model = Transformer::load(&Settings { threads: 1, ..settings.clone() }, report)?;
+        let caches = [model.cache(2 * settings.prompt_tokens + 2048)?, model.cache(Learner::WINDOW_TOKENS)?];
+        Ok(Reader { model, caches, varied, settings, fitted })
+    };
+    super::in_parallel(
+        "Reading files with the model",
+        &samples,
+        settings.thread_count(),
+        report,
+        reader,
+        |reader, sample| {
+            let home = Home::new(0, Some(sample.path.clone()), Some(indexers[&sample.root].clone()));
+            reader.episode(sample, &home, xxh3_64_with_seed(sample.document.text.as_bytes(), seed))
+        },
+    )
+}
+
+struct Reader<'a> {
+    model: Transformer,
+    /// For prompts, and for windows.
+    caches: [Cache; 2],
+    varied: bool,
+    settings: &'a Settings,
+    fitted: &'a Fitted,
+}
+
+impl Reader<'_> {
+    fn episode(&mut self, sample: &Sample, home: &Home, seed: u64) -> Result<Episode> {
+        let (mut random, mut readings) = (fastrand::Rng::with_seed(seed), Readings::of(&sample.path, self.settings)?);
+        let (source, head) = (&sample.document, self.model.head.clone());
+        let mut starts = corpus::code_lines(source);
+        random.shuffle(&mut starts);
+        let all: Vec<Range<usize>> =
+            text::lines(&source.text).filter(|line| !source.text[line.clone()].trim().is_empty()).collect();
+        let support = Adapt {
+            support_tokens: self.settings.adapt.support_tokens >> if self.varied { random.usize(..3) } else { 0 },
+            ..self.settings.adapt
+        };
+        let alone = self.varied && random.usize(..10) == 0;
+
+        let mut episode = Episode { blocks: Vec::new(), windows: FxHashMap::default() };
+        for start in &starts[..BLOCKS_A_FILE.min(starts.len().div_ceil(8))] {
+            let first = all.partition_point(|line| line.start < start.start);
+            let length = if self.varied { random.usize(2..=BLOCK_LINES) } else { 4 };
+            let lines = &all[first..all.len().min(first + length)];
+            let (tokens, snippets) = match if self.varied { random.usize(..10) } else { 9 } {
+                0 | 1 => (SHORT_TOKENS, 0),
+                2 => (self.settings.prompt_tokens, 0),
+                3 => (self.settings.prompt_tokens / 2, 0),
+                _ => (self.settings.prompt_tokens, self.settings.memory.snippets),
+            };
+            // Below the line is the rest of the file, or what is after the block, or nothing.
+            let block_end = lines[lines.len() - 1].end;
+            let below = [None, None, None, Some(block_end), Some(source.text.len())]
+                [if self.varied { random.usize(..5) } else { 0 }];
+            let page = |line: &Range<usize>, end: usize| {
+                let document = Document::new(
+                    &[&source.text[..line.start], &source.text[below.unwrap_or(end)..]].concat(),
+                    source.language,
+                );
+                Page::at(&Arc::new(document), line.start, true, None)
+            };
+
+            let blank = page(&lines[0], block_end);
+            let shelf = if alone { Arc::default() } else { home.shelf(&blank, true) };
+            let plan = Plan::new(&blank, &shelf, &head.vocabulary, tokens, snippets);
+            let mut windows =
+                adapt::support(&blank, blank.document.tree(&|| false), &shelf, &support, &head.vocabulary, self.fitted);
+            if self.varied && random.bool() {
+                // A user who does not pause gets only the windows that are at hand.
+                windows.retain(|window| episode.windows.contains_key(&window.id));
+            }
+            for window in windows.iter().filter(|window| !episode.windows.contains_key(&window.id)).collect::<Vec<_>>()
+            {
+                let (tokens, from) = window.tokens(&head.vocabulary);
+                let read = readings.read(
+                    &mut self.model,
+                    &mut self.caches[1],
+                    &tokens[..tokens.len() - 1],
+                    from,
+                    &Vec::new(),
+                )?;
+                episode.windows.insert(window.id, (read, tokens[from + 1..].to_vec()));
+            }
+
+            let mut block = Block { shelf, windows, lines: Vec::new() };
+            for line in lines.iter().take_while(|line| line.len() <= 200) {
+                let (page, whole) = (page(line, line.end), source.text[line.clone()].trim_end());
+                let (above, indent) = (plan.text(&page), text::indent(whole));
+                let forced = Forced::new(&head.vocabulary, &above, indent, &whole[indent.len()..], usize::MAX / 2);
+                if forced.tokens.len() > (forced.first + LINE_TOKENS).min(self.caches[0].capacity - 1) {
+                    break;
+                }
+                let pendings = pendings(&head.vocabulary, &forced, &above, whole, &mut random);
+                let readings =
+                    readings.read(&mut self.model, &mut self.caches[0], forced.inputs(), forced.from(), &pendings)?;
+                block.lines.push(Line { page, forced, pendings, readings });
+            }
+            episode.blocks.push(block);
+        }
+        readings.save()?;
+        Ok(episode)
+    }
+}
+
+/// What healing leaves pending at a few cursors on the line, where it takes the prompt back to a true token.
+fn pendings(vocabulary: &Vocabulary, forced: &Forced, above: &str, line: &str, random: &mut fastrand::Rng) -> Pendings {
+    let indent = text::indent(line).len();
+    let mut found = Pendings::new();
+    for round in 0..4 {
+        let mut cursor = line.floor_char_boundary(random.usize(indent..=line.len()));
+        if round % 2 == 0 {
+            cursor = text::word_start(&line.as_bytes()[..cursor]);
+        }
+        let healed = vocabulary.heal(&format!("{above}{}", &line[..cursor]));
+        if !healed.pending.is_empty()
+            && healed.tokens.len() >= forced.first
+            && forced.inputs().starts_with(&healed.tokens)
+        {
+            found.push((healed.tokens.len() - forced.first, healed.pending));
+        }
+    }
+    found.sort();
+    found.dedup();
+    found
+}

@@ -1,0 +1,135 @@
+//! Fits the adapter's feature map: whitening first, and then meta-learning from that start.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::episodes::Episode;
+use crate::adapt::{Learner, feature_map, knob};
+use crate::error::{Error, Result};
+use crate::model::{Head, Reading, TokenId, Transformer};
+use crate::progress::{Report, tracked};
+use crate::runtime::optimiser::Adam;
+
+/// The share of the mean eigenvalue that is added to each, so that flat directions are not blown up.
+const RIDGE: f32 = 0.05;
+const WHITENING_STATES: usize = 30_000;
+const SUPPORT: usize = 768;
+const QUERIES: usize = 256;
+const SHARPNESS: f32 = 20.0;
+
+type Position = (Reading, TokenId);
+
+/// The mean hidden state, and the projection.
+pub(super) fn fit(
+    model: &Transformer,
+    episodes: &[Episode],
+    random: &mut fastrand::Rng,
+    report: Report,
+) -> Result<(DMatrix<f32>, DMatrix<f32>)> {
+    let head = &model.head;
+    let tasks: Vec<Task> =
+        episodes.iter().map(|episode| Task::of(head, episode)).filter(|task| task.windows.len() >= 4).collect();
+    let all: Vec<&Reading> =
+        tasks.iter().flat_map(|task| task.windows.iter().flatten()).map(|position| &position.0).collect();
+    if all.is_empty() {
+        return Err(Error::Input("there is too little code to train on".into()));
+    }
+    let states = Reading::states(all.iter().copied().step_by(all.len().div_ceil(WHITENING_STATES)));
+    let mut states = DMatrix::from_vec(head.width, states.len() / head.width, states);
+    let centre = states.column_mean();
+    states.column_iter_mut().for_each(|mut state| state -= &centre);
+    let eigen = (&states * states.transpose() / states.ncols() as f32).symmetric_eigen();
+    let mut order: Vec<usize> = (0..head.width).collect();
+    order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
+    let ridge = RIDGE * eigen.eigenvalues.mean();
+    let axes: Vec<DVector<f32>> =
+        order.iter().map(|&axis| eigen.eigenvectors.column(axis) / (eigen.eigenvalues[axis] + ridge).sqrt()).collect();
+    let whitening = DMatrix::from_columns(&axes);
+    let learned = meta_learn(model, &tasks, &centre, &whitening, random, report)?;
+    Ok((DMatrix::from_column_slice(head.width, 1, centre.as_slice()), whitening * learned))
+}
+
+/// One file: its support windows, and the lines typed in it.
+struct Task {
+    windows: Vec<Vec<Position>>,
+    /// Each block's typed positions, and the indexes of the windows that it could see.
+    blocks: Vec<(Vec<Position>, Vec<usize>)>,
+}
+
+impl Task {
+    fn of(head: &Head, episode: &Episode) -> Self {
+        let mut ids: Vec<u64> = episode.windows.keys().copied().collect();
+        ids.sort_unstable();
+        let windows = ids
+            .iter()
+            .map(|id| &episode.windows[id])
+            .map(|(readings, next)| Learner::lessons(head, readings.clone(), next))
+            .collect();
+        let blocks = episode.blocks.iter().filter(|block| block.windows.len() >= 4).map(|block| {
+            let typed = block.lines.iter().flat_map(|line| {
+                Learner::lessons(head, line.readings.clone(), &line.forced.tokens[line.forced.first..])
+            });
+            (typed.collect(), block.windows.iter().filter_map(|window| ids.binary_search(&window.id).ok()).collect())
+        });
+        Self { windows, blocks: blocks.collect() }
+    }
+
+    /// Queries and a support that has not seen them: a typed block and some windows, against the other windows.
+    fn split(&self, random: &mut fastrand::Rng) -> Option<[Vec<&Position>; 2]> {
+        let (typed, seen) = random.choice(&self.blocks)?;
+        let mut seen = seen.clone();
+        random.shuffle(&mut seen);
+        let (asked, support) = seen.split_at(seen.len() / 5);
+        let positions =
+            |windows: &[usize]| windows.iter().flat_map(|&window| &self.windows[window]).collect::<Vec<_>>();
+        let queries: Vec<&Position> = typed.iter().chain(positions(asked)).take(QUERIES).collect();
+        let support: Vec<&Position> = positions(support).into_iter().take(SUPPORT).collect();
+        (!queries.is_empty() && !support.is_empty()).then_some([queries, support])
+    }
+}
+
+/// Learns a map of whitened states under which a position is near the support positions that the same token followed.
+///
+/// A first step of the adapter moves a token's logit by the summed likeness to those positions, so this is the map
+/// from which it learns most. The loss mixes their votes with the base model, which frees the map from what that knows.
+fn meta_learn(
+    model: &Transformer,
+    tasks: &[Task],
+    centre: &DVector<f32>,
+    whitening: &DMatrix<f32>,
+    random: &mut fastrand::Rng,
+    report: Report,
+) -> Result<DMatrix<f32>> {
+    let (head, width) = (&model.head, model.head.width);
+    let start = vec![DMatrix::identity(width, knob("DIM", 256.0) as usize), DMatrix::zeros(1, 1)];
+    let mut adam = Adam::new(&model.runtime, start, 0.0, |g, weights| {
+        let (centre, whitening) =
+            (g.constant(&[width], centre.as_slice()), g.constant(&[width, width], whitening.as_slice()));
+        let [queries, support] = ["queries", "support"]
+            .map(|name| feature_map(g, g.dots(g.sub(g.input::<f32>(name), centre), whitening), weights[0]));
+        let votes = g.op("Exp", &[g.scale(g.sub(g.dots(queries, support), g.scalar(0.7)), SHARPNESS)]);
+        let base = g.input::<f32>("base");
+        let trust = g.expand(g.op("Exp", &[g.scale(weights[1], SHARPNESS)]), 0, base);
+        let right = g.add(g.sum(g.mul(votes, g.input::<f32>("same")), 1), g.mul(trust, base));
+        g.scale(
+            g.total(g.sub(g.op("Log", &[g.add(g.sum(votes, 1), trust)]), g.op("Log", &[right]))),
+            1.0 / QUERIES as f32,
+        )
+    })?;
+    let steps = tasks.len() * knob("META", 12.0) as usize;
+    for step in tracked("Meta-learning the feature map", 0..steps, report) {
+        let Some([queries, support]) = tasks[random.usize(..tasks.len())].split(random) else { continue };
+        for (name, positions) in [("queries", &queries), ("support", &support)] {
+            adam.batch.set(
+                name,
+                &[positions.len(), width],
+                Reading::states(positions.iter().map(|position| &position.0)),
+            )?;
+        }
+        let same = queries.iter().flat_map(|query| support.iter().map(|other| f32::from(query.1 == other.1))).collect();
+        adam.batch.set("same", &[queries.len(), support.len()], same)?;
+        let base = queries.iter().map(|(reading, token)| head.log_prob(reading, *token).exp().max(1e-6)).collect();
+        adam.batch.set("base", &[queries.len(), 1], base)?;
+        adam.step(knob("METARATE", 1e-3) * (1.0 - step as f32 / steps as f32))?;
+    }
+    Ok(adam.weights()[0].clone())
+}
