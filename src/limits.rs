@@ -9,6 +9,8 @@ pub const OPEN_DOCUMENTS: usize = 5_000;
 /// The largest file that the project memory reads.
 pub const INDEXED_FILE_BYTES: usize = 2 << 20;
 /// The most source text that one root's memory holds. Past it, the files nearest to the open ones are kept.
-pub const WORKSPACE_BYTES: usize = 192 << 20;
+pub const WORKSPACE_BYTES: usize = 160 << 20;
+/// The most folders of one root that are watched. The system has only so many watches for all programs.
+pub const WATCHED_FOLDERS: usize = 20_000;
 /// The longest line that is learned from or put in a prompt. Longer ones are data or generated code.
 pub const LEARNED_LINE_BYTES: usize = 500;

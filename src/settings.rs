@@ -130,7 +130,7 @@ impl Default for Settings {
             offline: false,
             budget_ms: 100,
             min_confidence: 0.5,
-            prompt_tokens: 448,
+            prompt_tokens: 384,
             adapt: Adapt::default(),
             memory: Memory::default(),
             decode: Decode::default(),
@@ -146,7 +146,7 @@ impl Default for Adapt {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { enabled: true, snippets: 3 }
+        Self { enabled: true, snippets: 5 }
     }
 }
 

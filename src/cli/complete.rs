@@ -60,7 +60,9 @@ pub fn run(arguments: &Arguments, settings: Settings) -> Result<()> {
         .as_ref()
         .map(|root| root.canonicalize().with_context(|| root.display().to_string()))
         .transpose()?;
-    engine.set_roots([root.unwrap_or_else(|| workspace::project_of(&path))]);
+    // A loose file at the top of the home folder or of the disk has no project.
+    let is_project = |folder: &PathBuf| folder.parent().is_some() && Some(folder) != dirs::home_dir().as_ref();
+    engine.set_roots(root.or_else(|| Some(workspace::project_of(&path)).filter(is_project)));
     engine.open(&name, Some(&path), "", &text)?;
     engine.settle(&name, offset)?;
     let began = Instant::now();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use attune::Settings;
 use attune::eval::trace::Trace;
-use attune::eval::{self, Contender, Kind, Plan, Playback, Row, Sheet};
+use attune::eval::{self, Contender, Kind, Load, Plan, Playback, Row, Sheet};
 use attune::model::Transformer;
 use clap::{Args, Subcommand};
 
@@ -129,13 +129,15 @@ pub enum Eval {
         #[arg(long)]
         lsp: bool,
         #[command(flatten)]
+        load: Load,
+        #[command(flatten)]
         field: Field,
     },
 }
 
 impl Eval {
     pub fn run(self, base: &Settings, overrides: &[String]) -> Result<()> {
-        let Self::Holes { dir, lines, lines_a_file, holes_a_line, kinds, seed, ablation, lsp, mut field } = self;
+        let Self::Holes { dir, lines, lines_a_file, holes_a_line, kinds, seed, ablation, lsp, load, mut field } = self;
         dir.read_dir().with_context(|| dir.display().to_string())?;
         if ablation {
             field.rows = ABLATION.map(Into::into).into();
@@ -150,6 +152,7 @@ impl Eval {
             holes_a_line: holes_a_line.get(),
             kinds,
             seed,
+            load,
         };
         let report = Bars::default().during(|report| eval::holes(&plan, &rows, report))?;
         field.show(&report, &Sheet::from(&report))

@@ -144,6 +144,7 @@ impl Tree<'_> {
         let whole = self
             .finished
             .iter()
+            .filter(|&&(_, chance)| chance >= goal.floor)
             .filter(settled)
             .take(goal.lines + 2)
             .map(|&(node, chance)| self.guess(node, Some(chance)));

@@ -65,14 +65,7 @@ pub(crate) fn show(
         });
         let found = fitted.find(|suggestion| floor == 0.0 || !breaks_syntax(site, suggestion, deadline));
         let found = found.filter(|found| shown.iter().all(|other| other.text != found.text));
-        // With a floor, the likeliest whole line may be cut shorter than another guess.
-        if floor > 0.0
-            && found.as_ref().is_some_and(|found| !found.whole)
-            && guess.whole.is_some()
-            && guesses.last().is_some_and(|last| last.whole.is_none())
-        {
-            continue;
-        }
+
         shown.extend(found);
     }
     shown

@@ -20,6 +20,9 @@ use crate::settings::Settings;
 /// The most tokens of a good prompt that an automatic request reads, before it takes a short prompt instead.
 const ALLOWANCE: usize = 56;
 
+/// A budget in which there is time for the gradient steps too.
+const GENEROUS: Duration = Duration::from_millis(400);
+
 pub(super) struct Completer {
     model: Transformer,
     prompts: Prompts,
@@ -62,6 +65,7 @@ impl Completer {
         }
         if std::mem::replace(&mut self.generation, view.home.generation()) != self.generation {
             self.tuition.doubt();
+            self.prompts.doubt();
         }
         view.home.shelf(&view.site.page, exact)
     }
@@ -69,18 +73,31 @@ impl Completer {
     /// Whether a search now would be as good as one a moment later.
     pub fn is_warm(&mut self, view: &View) -> bool {
         let (shelf, head) = (self.enter(view, false), self.model.head.clone());
-        self.prompts.ready(want(view, &shelf, &head), ALLOWANCE).is_some()
-            && (!view.adapts() || self.tuition.adapter(lesson(view, &shelf)).is_some())
+        self.prompts.ready(want(view, &shelf, &head), ALLOWANCE).is_some() && self.is_adapted(view)
+    }
+
+    /// Spends some of a generous budget on adaptation that the background has not got to.
+    fn catch_up(&mut self, job: &Job) -> Result<()> {
+        let (view, budget) = (&job.view, job.trigger.budget(&job.view));
+        if job.trigger == Trigger::Explicit {
+            while job.started.elapsed() < budget / 4 && self.learn(view, true, &job.interrupt)? {}
+        }
+        if budget >= GENEROUS && self.tuition.knows(view.home.number) && !self.is_adapted(view) {
+            self.learn(view, false, &job.interrupt)?;
+        }
+        Ok(())
+    }
+
+    fn is_adapted(&mut self, view: &View) -> bool {
+        let shelf = self.enter(view, false);
+        !view.adapts() || self.tuition.adapter(lesson(view, &shelf)).is_some()
     }
 
     pub fn search(&mut self, job: &Job) -> Result<()> {
         let (view, head) = (&job.view, self.model.head.clone());
-        // Files that have just been opened or edited are usually indexed within a few milliseconds.
-        if let Some(indexer) = &view.home.indexer {
-            let patience = (job.trigger.budget(view) / 6)
-                .min(Duration::from_millis(if job.trigger == Trigger::Explicit { 300 } else { 30 }));
-            indexer.wait_for_first(patience);
-        }
+        let longest = Duration::from_millis(if job.trigger == Trigger::Explicit { 300 } else { 30 });
+        view.home.catch_up(longest.min(job.trigger.budget(view) / 6));
+        self.catch_up(job)?;
         let shelf = self.enter(view, false);
         let want = want(view, &shelf, &head);
         let prompt = match job.trigger {
@@ -120,7 +137,8 @@ impl Completer {
     pub fn warm_up(&mut self, view: &View, interrupt: &Interrupt) -> Result<()> {
         let (shelf, head) = (self.enter(view, true), self.model.head.clone());
         self.prompts.prepare(&mut self.model, want(view, &shelf, &head), interrupt)?;
-        self.learn(view, false, interrupt).map(drop)
+        view.site.document.tree(&|| interrupt.check().is_err());
+        interrupt.check().and_then(|()| self.learn(view, false, interrupt)).map(drop)
     }
 
     /// Does the next piece of adaptation, and says whether there was any.

@@ -149,8 +149,12 @@ impl Engine {
         let document = Document::new(text, Language::detect(language_id, path.unwrap_or(Path::new(name))));
         let mut open = Open::new(home, path.map(Path::to_owned), language_id, access, document);
         Self::rest(&mut open);
+        // Where the cursor is is not known yet, and the end of the text hides least of it.
+        let view = self.view(name, &mut open, text.len()).ok().flatten();
         let ((settings, fitted), wanted) = (self.configuration.read().clone(), self.serves(&open));
         self.documents.insert(name.into(), Arc::new(Mutex::new(open)));
+        self.take_up(name)?;
+        view.into_iter().for_each(|view| self.desk.glance(view));
         if wanted && self.status().phase == Phase::Idle {
             self.desk.observer.loading(None);
             self.desk.send(settings, fitted, Box::new(|_| ()));
@@ -311,12 +315,19 @@ impl Engine {
         self.desk.observer.status()
     }
 
-    /// How many files the memory holds, and whether it has yet to catch up with changes.
-    pub fn index_status(&self) -> (usize, bool) {
-        self.roots
-            .lock()
-            .indexers()
-            .fold((0, false), |(files, behind), indexer| (files + indexer.files(), behind || indexer.is_behind()))
+    /// How many files the memory holds.
+    pub fn indexed_files(&self) -> usize {
+        self.roots.lock().indexers().map(|indexer| indexer.files()).sum()
+    }
+
+    /// Whether the memory has yet to catch up with changes.
+    pub fn is_indexing(&self) -> bool {
+        self.roots.lock().indexers().any(|indexer| indexer.is_behind())
+    }
+
+    /// Whether any work is running or waiting, in the background too.
+    pub fn is_busy(&self) -> bool {
+        self.is_indexing() || !self.desk.is_asleep()
     }
 }
 
@@ -336,5 +347,22 @@ impl Drop for Engine {
         if self.desk.close() {
             self.worker.take().map(JoinHandle::join);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_on_the_worker_fails_its_own_work_alone() {
+        let (engine, text) = (
+            Engine::new(Settings { threads: 1, budget_ms: 60_000, ..Settings::default() }).unwrap(),
+            "import numpy as",
+        );
+        engine.open("a.py", None, "", text).unwrap();
+        assert!(engine.errand::<()>("a.py", 0, |_, _| panic!("injected")).is_err());
+        let answer = engine.complete("a.py", text.len(), Trigger::Explicit).unwrap();
+        assert_eq!((answer.origin, &*answer.suggestions[0].text), (Origin::Model, " np"));
     }
 }

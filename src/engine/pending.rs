@@ -96,7 +96,7 @@ impl Pending {
         let mut remembered = None;
         if matches!(findings.stage, Stage::Running | Stage::Failed) && view.settings.memory.enabled {
             if findings.stage == Stage::Failed {
-                view.home.indexer.iter().for_each(|indexer| indexer.wait_for_first(budget / 3));
+                view.home.catch_up(budget / 3);
             }
             if is_blank(&findings.guesses) {
                 let shelf = view.home.shelf(&view.site.page, false);

@@ -18,7 +18,9 @@ pub(crate) const SHORT_TOKENS: usize = 28;
 /// How far a prompt may grow with typing before it is cut back.
 const GROWTH_TOKENS: usize = 192;
 /// The lines of a snippet above and below the one that is like the cursor's.
-const SNIPPET_LINES: (usize, usize) = (2, 2);
+const SNIPPET_LINES: usize = 2;
+/// The most of a prompt that snippets may take.
+const SNIPPET_SHARE: f32 = 0.65;
 
 /// How a prompt begins. It stays in force while the text after its start is typed.
 #[derive(Debug, Clone)]
@@ -54,7 +56,7 @@ fn start_above(page: &Page, vocabulary: &Vocabulary, tokens: usize) -> usize {
 impl Plan {
     /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `shelf` and from far off on the page.
     pub fn new(page: &Page, shelf: &Shelf, vocabulary: &Vocabulary, tokens: usize, snippets: usize) -> Self {
-        let mut room = (tokens as f32 * crate::adapt::knob("SNIP", 0.5)) as usize;
+        let mut room = (tokens as f32 * SNIPPET_SHARE) as usize;
         let (mut chosen, mut used) = (Vec::new(), 0);
         if snippets > 0 && tokens > 4 * SHORT_TOKENS {
             let body = page.body();
@@ -66,20 +68,8 @@ impl Plan {
             let unseen = similar(page, shelf, snippets + 3).into_iter().filter(|place| {
                 place.path.is_some() || !(body.gap.saturating_sub(in_sight)..body.gap).contains(&place.line)
             });
-            let below = body
-                .next()
-                .filter(|&next| page.learnable && !body.lines.is_break(next) && crate::adapt::knob("BELOW", 3.0) > 0.0);
-            let below = below.map(|line| crate::memory::Place { lines: &body.lines, line, path: None });
-            let below = below.map(|place| {
-                place.excerpt(place.lines.around(place.line, 0, crate::adapt::knob("BELOW", 3.0) as usize - 1))
-            });
-            for snippet in below.into_iter().chain(unseen.take(snippets).map(|place| {
-                place.excerpt(place.lines.around(
-                    place.line,
-                    crate::adapt::knob("SA", SNIPPET_LINES.0 as f32) as usize,
-                    SNIPPET_LINES.1,
-                ))
-            })) {
+            for place in unseen.take(snippets) {
+                let snippet = place.excerpt(place.lines.around(place.line, SNIPPET_LINES, SNIPPET_LINES));
                 let length = vocabulary.encode(&snippet.text).len();
                 if length <= room {
                     (room, used) = (room - length, used + length);
@@ -158,6 +148,11 @@ impl Prompts {
     pub fn reset(&mut self) {
         self.slots.iter_mut().for_each(|slot| slot.plan = None);
         self.planned = None;
+    }
+
+    /// Has the best prompt planned again, because other files have changed.
+    pub fn doubt(&mut self) {
+        self.planned.iter_mut().for_each(|planned| planned.1 = 0);
     }
 
     pub fn cache(&mut self, prompt: &Prompt) -> &mut Cache {

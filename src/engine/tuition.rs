@@ -29,6 +29,7 @@ struct Pupil {
     grounds: Vec<Excerpt>,
     /// The page on which those were last found to stand.
     checked: Option<u64>,
+    begun: bool,
 }
 
 pub(super) struct Tuition {
@@ -84,6 +85,11 @@ impl Tuition {
         self.pupils.push_mut(pupil)
     }
 
+    /// Whether any of a document has been learned.
+    pub fn knows(&self, document: u64) -> bool {
+        self.pupils.iter().any(|pupil| pupil.document == document && pupil.begun)
+    }
+
     /// The document's adapter, if it has one that is still true.
     pub fn adapter(&mut self, lesson: Lesson) -> Option<(&mut Adapter, &mut Learner)> {
         self.attend(lesson);
@@ -128,6 +134,7 @@ impl Tuition {
             if encode { complete || news >= pupil.learned.len().max(8) } else { pupil.learned.is_empty() && news > 0 };
         if due {
             let encoded: Vec<&Encoded> = ready.iter().map(|window| &self.encoded[&window.id].0).collect();
+            pupil.begun = true;
             pupil.adapter = self.learner.fit(&encoded, lesson.settings.steps, interrupt)?;
             (pupil.learned, pupil.grounds) = (ready.into_iter().cloned().collect(), Excerpt::around_cursor(page));
             return Ok(true);
@@ -136,6 +143,7 @@ impl Tuition {
         let (tokens, from) = window.tokens(&model.head.vocabulary);
         let readings = model.read_all(&mut self.cache, &tokens[..tokens.len() - 1], from, interrupt)?;
         self.encoded.insert(window.id, (self.learner.encode(readings, &tokens[from + 1..])?, self.clock));
+        pupil.begun = true;
         self.evict();
         Ok(true)
     }

@@ -47,6 +47,11 @@ impl Home {
         shelf
     }
 
+    /// Waits a moment for files that have just been opened or edited, which are indexed within milliseconds.
+    pub fn catch_up(&self, patience: std::time::Duration) {
+        self.indexer.iter().for_each(|indexer| indexer.wait_for_first(self.path.as_deref(), patience));
+    }
+
     /// Lets go of the index, which may be large and out of date, while the document is not in use.
     pub fn rest(&self) {
         self.shelf.lock().take();

@@ -24,13 +24,21 @@ const LAST_RETRY: Duration = Duration::from_secs(120);
 /// A request that has not come this long after an edit is not coming.
 const STALE_GUESS: Duration = Duration::from_millis(250);
 
+/// A document that is open this long is worth learning.
+const GLANCE_DELAY: Duration = Duration::from_millis(300);
+/// Learning may run for this long at a stretch. Over time it gets one part in `LEARNING_SHARE`, so that a laptop stays cool.
+const LEARNING_BURST: Duration = Duration::from_secs(5);
+const LEARNING_SHARE: u32 = 10;
+
 /// Work that needs the model, and gets the reason if there is none.
 pub(super) type Errand = Box<dyn FnOnce(Result<&mut Completer>) + Send>;
 
 /// How far the work ahead has come for the cursor.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
 enum Ahead {
+    /// The prompt may need reading.
     Cold,
+    /// Only learning is left.
     Warm,
     #[default]
     Done,
@@ -42,12 +50,17 @@ struct Queue {
     errands: VecDeque<(Arc<Settings>, Arc<Fitted>, Errand)>,
     /// Where the user last was.
     focus: Option<View>,
+    /// Whether the focus has only been opened, so that its cursor is a guess and needs no prompt.
+    glancing: bool,
     ahead: Ahead,
     /// Stops the work ahead that is running.
     interrupt: Interrupt,
-    /// Whether the model can take a job now.
-    loaded: bool,
+    /// Learning waits until this time.
+    resting: Option<Instant>,
+    /// Whether the model is broken or being fetched, so that a job should not wait for it.
+    absent: bool,
     loading: bool,
+    asleep: bool,
     closed: bool,
 }
 
@@ -71,6 +84,7 @@ impl Desk {
 
     fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
         let mut queue = self.queue.lock();
+        queue.asleep = false;
         self.wake.notify_one();
         change(&mut queue)
     }
@@ -90,7 +104,19 @@ impl Desk {
             if !same_page || queue.job.is_some() {
                 std::mem::take(&mut queue.interrupt).raise();
             }
-            (queue.focus, queue.ahead) = (Some(view), Ahead::Cold);
+            (queue.focus, queue.ahead, queue.glancing) = (Some(view), Ahead::Cold, false);
+        });
+    }
+
+    /// Starts to learn a document that has just been opened, unless the user turns out to be at work elsewhere.
+    pub fn glance(&self, view: View) {
+        self.change(|queue| {
+            if queue.job.as_ref().is_none_or(|job| job.started.elapsed() > GLANCE_DELAY) {
+                queue.job.take_if(|job| !job.is_awaited()).into_iter().for_each(|job| job.end(Stage::Dropped));
+                std::mem::take(&mut queue.interrupt).raise();
+                (queue.focus, queue.ahead, queue.glancing) = (Some(view), Ahead::Warm, true);
+                queue.resting = queue.resting.max(Some(Instant::now() + GLANCE_DELAY));
+            }
         });
     }
 
@@ -111,13 +137,13 @@ impl Desk {
                 .into_iter()
                 .filter(|old| !Arc::ptr_eq(old, &job))
                 .for_each(|old| old.end(Stage::Dropped));
-            if !queue.loaded {
+            if queue.absent {
                 job.end(Stage::Failed);
             }
             if job.stage() == Stage::Running {
                 std::mem::take(&mut queue.interrupt).raise();
             }
-            (queue.focus, queue.ahead) = (Some(job.view.clone()), Ahead::Cold);
+            (queue.focus, queue.ahead, queue.glancing) = (Some(job.view.clone()), Ahead::Cold, false);
             job
         })
     }
@@ -134,7 +160,7 @@ impl Desk {
 
     /// Has the work ahead looked over again, because other files have changed.
     pub fn reconsider(&self) {
-        self.change(|queue| queue.ahead = Ahead::Cold);
+        self.change(|queue| queue.ahead = if queue.glancing { Ahead::Warm } else { Ahead::Cold });
     }
 
     pub fn send(&self, settings: Arc<Settings>, fitted: Arc<Fitted>, errand: Errand) {
@@ -164,21 +190,35 @@ impl Desk {
                 return Some(Work::Errand(settings, fitted, errand));
             }
             if let Some(view) = queue.focus.clone().filter(|_| queue.ahead != Ahead::Done) {
+                if let Some(until) = queue.resting.filter(|&until| queue.ahead == Ahead::Warm && until > Instant::now())
+                {
+                    self.wake.wait_until(&mut queue, until);
+                    continue;
+                }
                 // Taken as done unless the work says otherwise, so that a new focus in the meantime is not lost.
                 let ahead = std::mem::take(&mut queue.ahead);
                 return Some(Work::Ahead(view, ahead, job, queue.interrupt.clone()));
             }
             self.observer.idle();
+            queue.asleep = true;
             self.wake.wait(&mut queue);
         }
         None
     }
 
+    fn set_absent(&self) {
+        let mut queue = self.queue.lock();
+        queue.absent = true;
+        queue.job.iter().filter(|job| job.is_awaited()).for_each(|job| job.end(Stage::Failed));
+    }
+
+    pub fn is_asleep(&self) -> bool {
+        self.queue.lock().asleep
+    }
+
     fn resume(&self, ahead: Ahead) {
         let mut queue = self.queue.lock();
-        if queue.ahead == Ahead::Done {
-            queue.ahead = ahead;
-        }
+        queue.ahead = queue.ahead.min(ahead);
     }
 }
 
@@ -187,11 +227,13 @@ pub(super) struct Worker {
     /// The outcome of the last load, and the settings that it was for.
     loaded: Option<(Arc<Settings>, Result<Completer, String>)>,
     retry: (Instant, Duration),
+    /// When the learning done so far will have been paid for with rest.
+    rested_at: Instant,
 }
 
 impl Worker {
     pub fn run(desk: Arc<Desk>) {
-        let mut worker = Self { desk, loaded: None, retry: (Instant::now(), FIRST_RETRY) };
+        let mut worker = Self { desk, loaded: None, retry: (Instant::now(), FIRST_RETRY), rested_at: Instant::now() };
         while let Some(work) = worker.desk.next() {
             let job = match &work {
                 Work::Job(job) => Some(job.clone()),
@@ -200,7 +242,10 @@ impl Worker {
             };
             match catch_unwind(AssertUnwindSafe(|| worker.perform(work))) {
                 Ok(Ok(()) | Err(Error::Interrupted)) => continue,
-                Ok(Err(error)) => worker.desk.observer.fault(&error.to_string()),
+                Ok(Err(error)) => {
+                    worker.desk.observer.fault(&error.to_string());
+                    worker.loaded.iter_mut().for_each(|loaded| loaded.1 = Err(error.to_string()));
+                }
                 // The caches hold only finished passes, so they are still good. What was planned from them may not be.
                 Err(_) => worker.loaded.iter_mut().flat_map(|loaded| &mut loaded.1).for_each(Completer::forget),
             }
@@ -214,18 +259,18 @@ impl Worker {
         };
         if !self.loaded.as_ref().is_some_and(current) {
             self.loaded = None;
-            self.desk.change(|queue| {
-                (queue.loaded, queue.loading) = (false, true);
-                queue.job.iter().filter(|job| job.is_awaited()).for_each(|job| job.end(Stage::Failed));
-            });
+            self.desk.change(|queue| queue.loading = true);
             let observer = &self.desk.observer;
             observer.loading(None);
-            let outcome = Completer::load(settings, fitted, &|progress: Progress| observer.loading(Some(progress)));
+            let outcome = Completer::load(settings, fitted, &|progress: Progress| {
+                self.desk.set_absent();
+                observer.loading(Some(progress));
+            });
             self.retry = (
                 Instant::now() + self.retry.1,
                 if outcome.is_ok() { FIRST_RETRY } else { (self.retry.1 * 2).min(LAST_RETRY) },
             );
-            self.desk.change(|queue| (queue.loaded, queue.loading) = (outcome.is_ok(), false));
+            self.desk.change(|queue| (queue.absent, queue.loading) = (outcome.is_err(), false));
             if outcome.is_ok() {
                 observer.enter(Phase::Ready);
             }
@@ -247,14 +292,19 @@ impl Worker {
             }
             Work::Ahead(view, ahead, job, interrupt) => {
                 let completer = self.completer(&view.settings, &view.fitted)?;
+                let began = Instant::now();
                 let next = match job {
                     Some(job) if job.started.elapsed() < STALE_GUESS && completer.is_warm(&view) => {
                         search(completer, &job).map(|()| ahead)
                     }
                     _ if ahead == Ahead::Cold => completer.warm_up(&view, &interrupt).map(|()| Ahead::Warm),
-                    _ => completer
-                        .learn(&view, true, &interrupt)
-                        .map(|more| if more { Ahead::Warm } else { Ahead::Done }),
+                    _ => {
+                        let more = completer.learn(&view, true, &interrupt);
+                        self.rested_at = self.rested_at.max(began) + began.elapsed() * LEARNING_SHARE;
+                        let mut queue = desk.queue.lock();
+                        queue.resting = queue.resting.max(self.rested_at.checked_sub(LEARNING_BURST * LEARNING_SHARE));
+                        more.map(|more| if more { Ahead::Warm } else { Ahead::Done })
+                    }
                 };
                 match next {
                     Ok(Ahead::Warm) if ahead == Ahead::Warm => desk.observer.learning(),

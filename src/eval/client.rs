@@ -169,7 +169,11 @@ impl Subject for LspClient {
             self.send(json!({"method": "textDocument/didClose", "params": {"textDocument": {"uri": old}}}))?;
         }
         self.text = text.into();
-        let document = json!({"uri": self.uri, "languageId": Language::detect("", path).name, "version": self.version, "text": text});
+        self.open_aside(path, text)
+    }
+
+    fn open_aside(&mut self, path: &Path, text: &str) -> Result<()> {
+        let document = json!({"uri": uri_of(path)?, "languageId": Language::detect("", path).name, "version": self.version, "text": text});
         self.send(json!({"method": "textDocument/didOpen", "params": {"textDocument": document}}))
     }
 

@@ -173,6 +173,11 @@ impl Subject for Llama {
         self.finish()
     }
 
+    /// It knows nothing of documents.
+    fn open_aside(&mut self, _: &Path, _: &str) -> Result<()> {
+        Ok(())
+    }
+
     fn edit(&mut self, range: Range<usize>, inserted: &str) -> Result<()> {
         self.text.replace_range(range, inserted);
         Ok(())

@@ -14,7 +14,7 @@ pub mod trace;
 pub use holes::Kind;
 pub use replay::{Playback, ReplayReport, Replayed, replay};
 pub use report::Sheet;
-pub use run::{Moment, Plan};
+pub use run::{Load, Moment, Plan};
 pub use stats::{Estimate, Latency};
 pub use subject::{Contender, Row};
 pub use summary::{Figures, HolesReport, RowReport, holes};

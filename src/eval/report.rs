@@ -15,12 +15,14 @@ struct Table {
     cells: Vec<Vec<String>>,
 }
 
+type Curve = (String, Vec<(f64, f64)>);
+
 /// Results, ready to be shown.
 pub struct Sheet {
     title: &'static str,
     tables: Vec<Table>,
     /// What the curves count, and for each row the time and size of every gain.
-    curves: (&'static str, Vec<(String, Vec<(f64, f64)>)>),
+    curves: (&'static str, Vec<Curve>),
     /// For each row, the milliseconds of each of `PARTS`.
     bars: Vec<(String, [f64; 4])>,
 }

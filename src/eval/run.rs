@@ -1,7 +1,7 @@
 //! Puts the same holes to every row.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::holes::{self, Hole, Kind};
 use super::subject::{Contender, Row, Subject};
 use crate::corpus::{self, Sample};
-use crate::error::{Error, Result};
+use crate::document::Document;
+use crate::error::{AtPath, Error, Result};
 use crate::progress::{Progress, Report};
 use crate::{Engine, Settings, Spent, Trigger, text, workspace};
 
@@ -36,6 +37,39 @@ pub struct Plan {
     pub kinds: Vec<Kind>,
     /// Seeds every choice.
     pub seed: u64,
+    /// What makes the work heavier, with the holes unchanged.
+    pub load: Load,
+}
+
+/// Ways to try the same holes at scale.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Load {
+    /// Use this larger folder, which holds the projects, as the workspace
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// Lengthen each file to this many lines, with the project's other files above it
+    #[arg(long, value_name = "LINES", default_value_t = 0)]
+    pub pad_to: usize,
+    /// Keep this many of the project's other files open in each server
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub also_open: usize,
+}
+
+/// A copy of `sample` with at least `lines` lines, and how many bytes were put before its own.
+fn padded(sample: &Sample, others: &[(PathBuf, String)], lines: usize) -> (Sample, usize) {
+    let (own, language, mut filler) = (&sample.document.text, sample.document.language, String::new());
+    let mut missing = lines.saturating_sub(own.lines().count());
+    for (_, text) in
+        others.iter().filter(|(path, text)| path.extension() == sample.path.extension() && !text.is_empty()).cycle()
+    {
+        if missing == 0 {
+            break;
+        }
+        missing = missing.saturating_sub(text.lines().count());
+        filler.extend(text.lines().flat_map(|line| [line, "\n"]));
+    }
+    let document = Document::new(&format!("{filler}{own}"), language);
+    (Sample { root: sample.root.clone(), path: sample.path.clone(), document }, filler.len())
 }
 
 /// What came just before a request. Only rows in other processes are put under any but the first.
@@ -202,11 +236,6 @@ impl Engines {
     }
 }
 
-fn names_in(root: &Path) -> FxHashSet<String> {
-    let sources = corpus::files(root).into_iter().filter_map(|(path, _)| workspace::read_text(&path).ok());
-    sources.flat_map(|source| text::names(&source).map(str::to_owned).collect::<FxHashSet<_>>()).collect()
-}
-
 /// The outcomes of each row, in the same order of holes.
 pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<Outcome>>> {
     let mut random = fastrand::Rng::with_seed(plan.seed);
@@ -215,19 +244,38 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
     let (mut outcomes, mut engines, mut number) = (vec![Vec::new(); rows.len()], Engines(Vec::new()), 0);
     let timed = rows.iter().any(|row| !matches!(row.contender, Contender::Engine(_)));
     for project in samples.chunk_by(|a, b| a.root == b.root) {
-        let (root, names) = (&project[0].root, names_in(&project[0].root));
+        let files = corpus::files(&project[0].root).into_iter();
+        let mut others: Vec<(PathBuf, String)> =
+            files.filter_map(|(path, _)| Some((path.clone(), workspace::read_text(&path).ok()?))).collect();
+        let names: FxHashSet<String> = others
+            .iter()
+            .flat_map(|(_, text)| text::names(text))
+            .collect::<FxHashSet<_>>()
+            .into_iter()
+            .map(Into::into)
+            .collect();
+        others.retain(|(path, _)| project.iter().all(|sample| sample.path != *path));
+        let root = plan.load.workspace.as_ref().unwrap_or(&project[0].root);
+        let root = &root.canonicalize().at(root)?;
         let mut subjects = rows.iter().map(|row| row.contender.start(root)).collect::<Result<Vec<_>>>()?;
+        for subject in subjects.iter_mut().flatten() {
+            others.iter().take(plan.load.also_open).try_for_each(|(path, text)| subject.open_aside(path, text))?;
+        }
         for sample in project {
             report(Progress { task: "Filling holes", done: number as u64, total: samples.len() as u64 });
-            let trial = Trial { number, sample, identifiers: corpus::identifiers(&sample.document), names: &names };
             let wanted = plan.lines_a_file.min(plan.lines - number * plan.lines_a_file);
-            let lines = holes::choose(
+            let mut lines = holes::choose(
                 sample,
                 wanted + if timed && wanted > 1 { 3 } else { 0 },
                 plan.holes_a_line,
                 &plan.kinds,
                 &mut random,
             );
+            let (sample, shift) = &padded(sample, &others, plan.load.pad_to);
+            for hole in lines.iter_mut().flatten() {
+                (hole.line, hole.cursor) = (hole.line.start + shift..hole.line.end + shift, hole.cursor + shift);
+            }
+            let trial = Trial { number, sample, identifiers: corpus::identifiers(&sample.document), names: &names };
             // The extra lines give the harder moments. After the first, holes go down the file, which suits a prompt cache.
             let moments = [Moment::First, Moment::Jump, Moment::Paste].into_iter().filter(|_| timed);
             let moments = moments.chain(std::iter::repeat(Moment::Warm));
@@ -275,4 +323,72 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
         }
     }
     Ok(outcomes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::Language;
+
+    /// Puts a hole whose answer is `planted`, in a project that has the answer on disk. Gives the outcome, and what the
+    /// engine makes of `zorblax_quota` there.
+    fn probe(engine: &Engine, planted: &str, elsewhere: &str) -> (Outcome, String) {
+        let root = tempfile::tempdir().unwrap();
+        let filler: String = (0..12)
+            .map(|n| format!("def step_{n}(ledger):\n    total = ledger.balance + {n}\n    return total\n\n"))
+            .collect();
+        let (above, line) = (format!("{filler}def last(ledger):\n"), format!("    total = ledger.{planted}"));
+        let text = format!("{above}{line}\n    return total\n\n{elsewhere}");
+        let path = root.path().join("main.py");
+        std::fs::write(&path, &text).unwrap();
+        std::fs::write(root.path().join("other.py"), &filler).unwrap();
+        let sample = Sample {
+            root: root.path().into(),
+            path,
+            document: Document::new(&text, Language::detect("python", "".as_ref())),
+        };
+        let end = above.len() + line.len();
+        let hole =
+            Hole { kind: Kind::Token, line: above.len()..end, cursor: end - planted.len(), closers: String::new() };
+        let trial = Trial {
+            number: 0,
+            sample: &sample,
+            identifiers: corpus::identifiers(&sample.document),
+            names: &FxHashSet::default(),
+        };
+
+        // The engine has even learned the whole file, answer and all, before the line is blanked.
+        engine.set_roots([sample.root.clone()]);
+        engine.open(NAME, Some(&sample.path), "", &text).unwrap();
+        engine.settle(NAME, 0).unwrap();
+        let outcome = trial.put_to_engine(engine, &hole).unwrap();
+        let seen = serde_json::to_string(&engine.explain(NAME, hole.cursor, "zorblax_quota").unwrap()).unwrap();
+        (outcome, seen.replace(&*root.path().to_string_lossy(), ""))
+    }
+
+    #[test]
+    fn no_window_count_or_cache_sees_the_answer() {
+        // In f32 the results do not depend on how earlier work cut the prompt into passes.
+        let settings = ["precision=f32", "threads=1", "min_confidence=0", "budget_ms=60000", "prompt_tokens=160"];
+        let engine = Engine::new(Settings::default().assigned(&settings.map(String::from)).unwrap()).unwrap();
+        let figures = |seen: &str| {
+            let seen: serde_json::Value = serde_json::from_str(seen).unwrap();
+            let tokens = seen["tokens"].as_array().unwrap().iter();
+            tokens
+                .flat_map(|token| {
+                    ["model", "adapted", "memory", "combined"].map(|part| token[part].as_f64().unwrap().max(1e-30).ln())
+                })
+                .collect::<Vec<_>>()
+        };
+        let (planted, seen) = probe(&engine, "zorblax_quota", "");
+        let (other, unseen) = probe(&engine, "something_else", "");
+        assert!(!seen.contains("zorblax"), "a window or a snippet has the answer");
+        assert_eq!(planted.offered, other.offered);
+        assert!(figures(&seen).iter().zip(figures(&unseen)).all(|(a, b)| (a - b).abs() < 0.01), "{seen}\n{unseen}");
+
+        // The same checks do notice the name when it stands on another line.
+        let (shown, seen) = probe(&engine, "zorblax_quota", "def other(ledger):\n    total = ledger.zorblax_quota\n");
+        assert!(seen.contains("zorblax"));
+        assert!(shown.losses.unwrap()[0].0 < planted.losses.unwrap()[0].0 - 5.0);
+    }
 }

@@ -53,9 +53,11 @@ pub(super) struct Reply {
     pub rest: Option<String>,
 }
 
-/// One document is open at a time.
+/// One document is edited at a time.
 pub(super) trait Subject {
     fn open(&mut self, path: &Path, text: &str) -> Result<()>;
+    /// Opens a document that stays open and is never edited.
+    fn open_aside(&mut self, path: &Path, text: &str) -> Result<()>;
     fn edit(&mut self, range: Range<usize>, inserted: &str) -> Result<()>;
     /// Gives it what a pause of `pause` with the cursor at `offset` would.
     fn rest(&mut self, offset: usize, pause: std::time::Duration) -> Result<()>;

@@ -31,7 +31,7 @@ pub fn serve(base: Settings, overrides: Vec<String>) -> Result<ExitCode> {
         .custom_method("attune/dismiss", Server::dismiss)
         .finish();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().at("tokio".as_ref())?;
-    let service = runtime.block_on(transport::run(service, socket));
+    let service = runtime.block_on(transport::run(service, socket, std::io::stdin(), std::io::stdout()));
     Ok(service.inner().finish())
 }
 

@@ -158,8 +158,9 @@ impl Server {
     }
 
     pub async fn status(&self) -> Result<Value> {
-        let ((files, indexing), mut status) = (self.engine.index_status(), json!(self.engine.status()));
-        (status["indexedFiles"], status["indexing"]) = (files.into(), indexing.into());
+        let mut status = json!(self.engine.status());
+        status["indexedFiles"] = self.engine.indexed_files().into();
+        (status["indexing"], status["busy"]) = (self.engine.is_indexing().into(), self.engine.is_busy().into());
         let current = self.state.lock().current.clone().and_then(|name| self.engine.text(&name));
         status["textHash"] = current.map(|text| super::text_hash(&text)).into();
         Ok(status)

@@ -1,8 +1,8 @@
-//! Feeds standard input to the service.
+//! Feeds a stream of messages to the service.
 //!
 //! The library's own loop ends at the first malformed message and at any panic. This one answers both with an error.
 
-use std::io::{stdin, stdout};
+use std::io::{BufReader, Read, Write};
 use std::panic::AssertUnwindSafe;
 use std::sync::mpsc;
 
@@ -45,17 +45,22 @@ fn parse(body: &[u8]) -> Incoming {
 }
 
 /// Runs until `exit` or the end of the input, and gives the service back.
-pub(super) async fn run<S: LanguageServer>(mut service: LspService<S>, socket: ClientSocket) -> LspService<S> {
+pub(super) async fn run<S: LanguageServer>(
+    mut service: LspService<S>,
+    socket: ClientSocket,
+    input: impl Read + Send + 'static,
+    mut output: impl Write + Send + 'static,
+) -> LspService<S> {
     let (arrived, mut incoming) = tokio::sync::mpsc::channel(READ_AHEAD);
     std::thread::spawn(move || {
-        let mut input = stdin().lock();
+        let mut input = BufReader::new(input);
         while let Ok(Some(body)) = wire::read(&mut input)
             && arrived.blocking_send(parse(&body)).is_ok()
         {}
     });
     let (outgoing, leaving) = mpsc::channel::<Outgoing>();
     let writer =
-        std::thread::spawn(move || leaving.into_iter().try_for_each(|message| wire::write(&mut stdout(), &message)));
+        std::thread::spawn(move || leaving.into_iter().try_for_each(|message| wire::write(&mut output, &message)));
     let (mut ours, mut their_answers) = socket.split();
     let (to_client, mut running) = (outgoing.clone(), tokio::task::JoinSet::new());
     let forwarding = tokio::spawn(async move {
@@ -101,4 +106,47 @@ pub(super) async fn run<S: LanguageServer>(mut service: LspService<S>, socket: C
     drop(outgoing);
     writer.join().ok();
     service
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+    use tower_lsp_server::gen_lsp_types::{InitializeParams, InitializeResult};
+    use tower_lsp_server::jsonrpc::Result;
+
+    struct Fragile;
+
+    impl Fragile {
+        async fn divide(&self, (by,): (u32,)) -> Result<u32> {
+            Ok(6 / by)
+        }
+    }
+
+    impl LanguageServer for Fragile {
+        async fn initialize(&self, _: InitializeParams) -> Result<InitializeResult> {
+            Ok(InitializeResult::default())
+        }
+
+        async fn shutdown(&self) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn a_panic_fails_its_own_request_alone() {
+        let mut input = Vec::new();
+        for (id, method, params) in
+            [(1, "initialize", json!({"capabilities": {}})), (2, "divide", json!([0])), (3, "divide", json!([2]))]
+        {
+            wire::write(&mut input, &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).unwrap();
+        }
+        let (service, socket) = LspService::build(|_| Fragile).custom_method("divide", Fragile::divide).finish();
+        let (replies, output) = std::io::pipe().unwrap();
+        run(service, socket, std::io::Cursor::new(input), output).await;
+        let mut replies = BufReader::new(replies);
+        let replies: Vec<Value> =
+            std::iter::from_fn(|| serde_json::from_slice(&wire::read(&mut replies).unwrap()?).ok()).collect();
+        assert_eq!((&replies[1]["error"]["code"], &replies[2]["result"]), (&json!(-32603), &json!(3)));
+    }
 }

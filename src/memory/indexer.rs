@@ -1,21 +1,25 @@
 //! The thread that keeps one root's index up to date.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::project::Project;
 use super::shelf::{Shelf, Source};
-use crate::limits;
+use super::stored::WORTH_STORING_BYTES;
+use super::watch::Watch;
+use crate::{cache, limits};
 
 /// How much of a new workspace is indexed first, so that answers need not wait for the whole.
 const FIRST_BYTES: usize = 2 << 20;
 /// Changes on disk come in bursts, and are read once this long has passed since the first.
 const DISK_DELAY: Duration = Duration::from_millis(200);
+
+/// In a large root the delay is this many times the last scan, so that a busy disk cannot keep the thread busy.
+const SCAN_REST: u32 = 5;
 
 #[derive(Default)]
 struct State {
@@ -27,6 +31,7 @@ struct State {
     in_hand: Vec<PathBuf>,
     focus: Option<PathBuf>,
     scan_at: Option<Instant>,
+    disk_delay: Duration,
     busy: bool,
     /// Whether anything has been published.
     begun: bool,
@@ -58,7 +63,8 @@ impl Indexer {
         focus: Option<&Path>,
         published: impl Fn() + Send + 'static,
     ) -> Self {
-        let state = State { scan_at: Some(Instant::now()), focus: focus.map(Path::to_owned), ..State::default() };
+        let (scan_at, focus) = (Some(Instant::now()), focus.map(Path::to_owned));
+        let state = State { scan_at, focus, disk_delay: DISK_DELAY, ..State::default() };
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
         let (theirs, project) = (shared.clone(), Project::new(root, fenced));
         crate::threads::spawn("indexer", crate::threads::Priority::Idle, move || theirs.run(project, &published));
@@ -68,6 +74,9 @@ impl Indexer {
     /// Lets an open buffer override its file, or with `None` returns to the file.
     pub fn set_buffer(&self, path: &Path, text: Option<Arc<str>>) {
         let mut state = self.0.state.lock();
+        if text.is_some() {
+            state.focus = Some(path.to_owned());
+        }
         state.waiting.insert(path.to_owned(), text);
         state.generation += 1;
         self.0.changed.notify_all();
@@ -101,10 +110,11 @@ impl Indexer {
         self.0.changed.wait_while(&mut self.0.state.lock(), |state| state.is_behind());
     }
 
-    /// Waits up to `patience` for the quick updates: the nearest files of a new root, and edited buffers.
-    pub fn wait_for_first(&self, patience: Duration) {
-        let soon =
-            |state: &mut State| !state.long && (!state.begun || !state.in_hand.is_empty() || !state.waiting.is_empty());
+    /// Waits up to `patience` for the quick updates: the nearest files of a new root, and edited buffers
+    /// other than `own`.
+    pub fn wait_for_first(&self, own: Option<&Path>, patience: Duration) {
+        let others = |state: &State| state.in_hand.iter().chain(state.waiting.keys()).any(|path| Some(&**path) != own);
+        let soon = |state: &mut State| !state.long && (!state.begun || others(state));
         self.0.changed.wait_while_for(&mut self.0.state.lock(), soon, patience);
     }
 }
@@ -118,8 +128,14 @@ impl Drop for Indexer {
 
 impl Shared {
     fn run(self: Arc<Self>, mut project: Project, published: &dyn Fn()) {
-        let mut watch = Watch::new(self.clone());
-        let mut first = true;
+        let watched = self.clone();
+        let mut watch = Watch::new(move || {
+            let mut state = watched.state.lock();
+            let due = Instant::now() + state.disk_delay;
+            state.scan_at.get_or_insert(due);
+            watched.changed.notify_all();
+        });
+        let (mut first, store) = (true, cache::folder().map(|folder| folder.join("indexes")).ok());
         while let Some(mut state) = self.next_work() {
             let mut scan = state.scan_at.take_if(|due| *due <= Instant::now()).is_some();
             let (buffers, focus) = (std::mem::take(&mut state.waiting), state.focus.clone());
@@ -131,15 +147,21 @@ impl Shared {
                 scan |= project.set_buffer(path, text);
             }
             if scan {
+                let began = Instant::now();
                 project.scan();
-                watch.follow(&project.listing.folders);
+                watch.follow(&project.listing);
+                self.state.lock().disk_delay = DISK_DELAY.max(began.elapsed() * SCAN_REST);
             }
             if std::mem::take(&mut first) && project.listed_bytes() > FIRST_BYTES {
                 project.update(focus.as_deref(), FIRST_BYTES);
                 self.publish(&project, true, published);
+                store.iter().for_each(|store| project.restore(store).unwrap_or_default());
             }
-            project.update(focus.as_deref(), limits::WORKSPACE_BYTES);
+            let rebuilt = project.update(focus.as_deref(), limits::WORKSPACE_BYTES);
             self.publish(&project, false, published);
+            if let Some(store) = store.as_ref().filter(|_| rebuilt && project.listed_bytes() > WORTH_STORING_BYTES) {
+                project.store(store).unwrap_or_else(|error| tracing::warn!("the index was not cached: {error}"));
+            }
         }
     }
 
@@ -164,37 +186,5 @@ impl Shared {
         drop(state);
         self.changed.notify_all();
         published();
-    }
-}
-
-/// Watches the folders that were listed, one by one, so that ignored trees cost nothing.
-struct Watch {
-    watcher: Option<RecommendedWatcher>,
-    folders: BTreeSet<PathBuf>,
-}
-
-impl Watch {
-    fn new(shared: Arc<Shared>) -> Self {
-        let on_event = move |_: notify::Result<notify::Event>| {
-            shared.state.lock().scan_at.get_or_insert(Instant::now() + DISK_DELAY);
-            shared.changed.notify_all();
-        };
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-        let watcher = RecommendedWatcher::new(on_event, config);
-        let watcher = watcher.inspect_err(|error| tracing::warn!("changes on disk will be missed: {error}")).ok();
-        Self { watcher, folders: BTreeSet::new() }
-    }
-
-    fn follow(&mut self, folders: &[PathBuf]) {
-        let Some(watcher) = &mut self.watcher else { return };
-        let folders: BTreeSet<PathBuf> = folders.iter().cloned().collect();
-        // A deleted folder has already lost its watch.
-        self.folders.difference(&folders).for_each(|gone| drop(watcher.unwatch(gone)));
-        let new = folders.difference(&self.folders);
-        let missed = new.filter(|folder| watcher.watch(folder, RecursiveMode::NonRecursive).is_err()).count();
-        if missed > 0 {
-            tracing::warn!("changes on disk will be missed in {missed} folders that could not be watched");
-        }
-        self.folders = folders;
     }
 }

@@ -10,6 +10,8 @@ mod project;
 pub(crate) mod recall;
 mod shelf;
 mod similar;
+mod stored;
+mod watch;
 
 pub(crate) use indexer::Indexer;
 pub(crate) use lines::{Lines, learnable};

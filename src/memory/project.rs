@@ -14,7 +14,7 @@ use crate::workspace::{self, Listing, Stamp};
 use crate::{limits, text};
 
 /// What a file's indexed text was read from.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) enum Origin {
     Disk(Stamp),
     /// An open buffer, by the hash of its text.
@@ -52,6 +52,11 @@ impl Project {
         }
     }
 
+    /// Starts again from an index that was built earlier from `origins`.
+    pub(super) fn take_up(&mut self, base: Source, origins: FxHashMap<PathBuf, Origin>) {
+        (self.base, self.origins, self.changed, self.overlay) = (base, origins, BTreeMap::new(), Source::default());
+    }
+
     pub fn sources(&self) -> [Source; 2] {
         [self.base.clone(), self.overlay.clone()]
     }
@@ -74,6 +79,8 @@ impl Project {
         let wanted =
             |path: &Path| Language::of_file(path).is_some() || self.extensions.contains(&syntax::extension(path));
         self.listing = workspace::list(&self.root, self.fenced.clone(), wanted);
+        // The ignore files may have changed since a buffer was opened.
+        self.buffers.retain(|path, _| workspace::access(Some(&self.root), path) == workspace::Access::Full);
     }
 
     /// The open buffers, and as many listed files as fit in `room`, those nearest to `focus` first.

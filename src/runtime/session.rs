@@ -137,7 +137,7 @@ impl Session {
 
     pub fn run_all(&mut self, binding: &mut Binding, outputs: &[&str], interrupt: &Interrupt) -> Result<Vec<Buffer>> {
         for name in outputs {
-            binding.0.bind_output_to_device(*name, &self.0.allocator().memory_info())?;
+            binding.0.bind_output_to_device(*name, self.0.allocator().memory_info())?;
         }
         let options = interrupt.watch()?;
         match self.0.run_binding_with_options(&binding.0, &options) {

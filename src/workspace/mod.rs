@@ -117,8 +117,9 @@ pub(crate) fn access(root: Option<&Path>, path: &Path) -> Access {
 /// The project that a file belongs to when no editor says: the nearest folder above it that is under version
 /// control, or else the nearest with a build file, or else the file's own.
 pub fn project_of(file: &Path) -> PathBuf {
-    let home = dirs::home_dir();
+    let (home, file) =
+        (dirs::home_dir(), resolve(file.parent().unwrap_or(file)).join(file.file_name().unwrap_or_default()));
     let folders = || file.ancestors().skip(1).take_while(|folder| Some(*folder) != home.as_deref());
     let holding = |names: &[&str]| folders().find(|folder| names.iter().any(|name| folder.join(name).exists()));
-    holding(&CHECKOUTS).or_else(|| holding(&BUILD_FILES)).or(file.parent()).unwrap_or(file).to_owned()
+    holding(&CHECKOUTS).or_else(|| holding(&BUILD_FILES)).or(file.parent()).unwrap_or(&file).to_owned()
 }

@@ -1,0 +1,10 @@
+//! Tests of the built binary, with the real model and runtime.
+
+mod cli;
+mod completion;
+mod editor;
+mod faults;
+mod limits;
+mod measuring;
+mod privacy;
+mod protocol;

@@ -1,0 +1,96 @@
+//! What is never learned, shown, logged or sent.
+
+use serde_json::json;
+
+use crate::editor::{BINARY, CALLER, Editor, Project, uses};
+
+#[test]
+fn secret_ignored_and_linked_files_teach_nothing_even_while_open() {
+    let text = uses("zorblax_quota");
+    let project = Project::new(&[(".gitignore", "ignored.py\nbuild/\n"), ("../outside/far.py", &text)]);
+    let closed = ["ignored.py", "build/made.py", ".env.py", ".ssh/tool.py"];
+    closed.iter().for_each(|name| project.write(name, &text));
+    project.write("latin.py", [text.as_bytes(), b"# caf\xe9\n"].concat());
+    std::os::unix::fs::symlink(project.path("../outside/far.py"), project.path("link.py")).unwrap();
+    std::os::unix::fs::symlink(project.path("../outside"), project.path("linked")).unwrap();
+    let mut editor = project.editor(json!({}));
+    assert!(!editor.knows("zorblax", "a.py", CALLER));
+    for name in closed.into_iter().chain(["link.py", "linked/far.py", "build/unsaved.py"]) {
+        editor.open(name, &text);
+        editor.type_in("\n");
+    }
+    assert!(!editor.knows("zorblax", "a.py", CALLER));
+    assert!(!editor.knows("zorblax", "ignored.py", &format!("{CALLER}{text}")));
+
+    editor.open("plain.py", &text);
+    assert!(editor.knows("zorblax", "a.py", CALLER));
+}
+
+#[test]
+fn secret_files_get_no_completions() {
+    let project = Project::new(&[]);
+    let mut editor = project.editor(json!({}));
+    for (name, offered) in [(".env", false), (".env.local", false), ("tls.PEM", false), ("notes.txt", true)] {
+        assert_eq!(!editor.best(name, "HOST=localhost\nPORT=$0").is_empty(), offered, "{name}");
+    }
+}
+
+#[test]
+fn a_credential_is_not_suggested_from_the_memory_the_adapter_or_the_prompt() {
+    let secret = "Zq8r2LmXv5TnB1kWp7YcHs3DgJ9fUa6E";
+    let text = format!("def connect():\n    client = Client(\"{secret}\")\n    return client\n\n").repeat(3);
+    let project = Project::new(&[("other.py", &text)]);
+    let mut editor = project.editor(json!({"min_confidence": 0}));
+    assert!(!editor.knows(
+        &secret[3..9],
+        "a.py",
+        &format!("{text}def connect():\n    client = Client(\"Zq8$0\n\n{text}")
+    ));
+    assert!(!editor.lines(2).concat().contains(&secret[3..9]));
+}
+
+#[test]
+fn roots_do_not_share_what_they_learn_even_one_inside_another() {
+    let project = Project::new(&[("inner/books.py", &uses("zorblax_quota")), ("../second/x.py", "")]);
+    let folders = ["", "inner", "../second"].map(|root| json!({"uri": project.uri(root), "name": root}));
+    let mut editor = Editor::start(&project, project.command(&["serve"]), json!({"workspaceFolders": folders}));
+    assert!(editor.knows("zorblax", "inner/a.py", CALLER));
+    for name in ["../second/a.py", "a.py", "untitled:a"] {
+        assert!(!editor.knows("zorblax", name, CALLER), "{name}");
+    }
+    editor.notify("workspace/didChangeWorkspaceFolders", json!({"event": {"added": [], "removed": [folders[1]]}}));
+    assert!(editor.knows("zorblax", "a.py", CALLER));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn in_a_hostile_repository_a_working_server_opens_no_socket_runs_nothing_and_logs_no_source() {
+    let settings = "model = \"/nowhere\"\nweights = \"/nowhere\"\n";
+    let traps = [
+        ("attune.toml", settings),
+        (".config/attune/config.toml", settings),
+        ("libonnxruntime.so", "junk"),
+        ("pip.py", "raise SystemExit"),
+    ];
+    let project = Project::new(&traps);
+    project.write("books.py", uses("zorblax_quota"));
+    let mut command = project.program("strace");
+    command
+        .args(["-f", "--seccomp-bpf", "-e", "trace=%network,execve", "-o"])
+        .arg(project.path("../calls"))
+        .args([BINARY, "serve"]);
+    let mut editor = Editor::start(&project, command, json!({}));
+    assert!(editor.knows("zorblax", "a.py", CALLER));
+    editor.notify(
+        "textDocument/didChange",
+        json!({"textDocument": {"uri": editor.uri, "version": "zorblax"}, "contentChanges": "zorblax"}),
+    );
+    editor.send_bytes(br#"{"jsonrpc": "zorblax"#);
+    editor.call("shutdown", json!(null));
+    editor.notify("exit", json!(null));
+    assert_eq!(editor.exit_code(), Some(0));
+
+    let [calls, log] = ["../calls", "../log"].map(|name| std::fs::read_to_string(project.path(name)).unwrap());
+    assert_eq!((calls.matches("execve(").count(), calls.matches("socket(").count()), (1, 0), "{calls}");
+    assert!(!log.contains("zorblax"), "{log}");
+}
