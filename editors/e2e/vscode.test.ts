@@ -1,0 +1,122 @@
+import { deepEqual, equal, fail, notEqual } from "node:assert/strict";
+import { chmodSync, existsSync } from "node:fs";
+import { after, test } from "node:test";
+
+import { eventually } from "./eventually.ts";
+import { crashServer, servers } from "./processes.ts";
+import { LINE, PATIENT, Project, saved } from "./project.ts";
+import { VsCode } from "./vscode.ts";
+
+const project = new Project(PATIENT);
+const program = project.write("project/program", '#!/bin/sh\ntouch "$0.ran"\n');
+chmodSync(program, 0o755);
+const workspace = { "attune.path": program, "attune.model": project.folder, "attune.weights": project.folder };
+project.write("project/.vscode/settings.json", JSON.stringify(workspace));
+
+const code = await VsCode.start(project);
+const { page } = code;
+after(async () => {
+  await code.close();
+  project.remove();
+});
+
+const ready = () => code.status(/ready|learning/).waitFor();
+const notice = (text: RegExp) => page.locator(".notification-list-item-message", { hasText: text }).first().waitFor();
+const report = (text: RegExp) => page.locator('[data-uri^="attune:"] .view-line', { hasText: text }).first().waitFor();
+
+/** Types into a new file, and waits for the ghost text. Gives what saves the file and checks its line. */
+async function suggest(present: string, typed: string) {
+  const file = project.newFile(present);
+  await code.open(file);
+  await ready();
+  await page.keyboard.type(typed);
+  await code.showsGhostLine(LINE);
+  return async (line: string) => {
+    await page.keyboard.press("Control+s");
+    await saved(file, line);
+  };
+}
+
+test("VS Code accepts the line", async () => {
+  const check = await suggest("ledger.", "rec");
+  await page.keyboard.press("Tab");
+  await check(LINE);
+});
+
+test("VS Code accepts inside auto-closed brackets", async () => {
+  const check = await suggest("ledger.recordPayment", "(");
+  await page.keyboard.press("Tab");
+  await check(LINE);
+});
+
+test("VS Code accepts a word", async () => {
+  const check = await suggest("ledger.", "rec");
+  await page.keyboard.press("Control+ArrowRight");
+  await check("ledger.recordPayment");
+});
+
+test("VS Code cycles to an alternative and accepts it", async () => {
+  const check = await suggest("ledger.", "rec");
+  await page.keyboard.press("Alt+]");
+  const alternative = await eventually(async () => {
+    const line = (await code.ghostLine()) ?? fail("no ghost text");
+    notEqual(line, LINE);
+    return line;
+  });
+  await page.keyboard.press("Tab");
+  await check(alternative);
+});
+
+test("VS Code dismisses at Esc", async () => {
+  const check = await suggest("ledger.", "rec");
+  await page.keyboard.press("Escape");
+  await code.showsGhostLine(undefined);
+  await check("ledger.rec");
+});
+
+test("VS Code shows the counts", async () => {
+  await code.menu("Show statistics");
+  await notice(/suggestions shown, [1-9]\d* accepted/);
+});
+
+for (const [off, label, on] of [["Pause", /paused/, "Resume"], ["Turn off for java", /off/, "Turn on for java"]] as const) {
+  test(`VS Code's "${off}" reaches the server`, async () => {
+    const file = project.newFile();
+    await code.open(file);
+    await code.menu(off);
+    await code.status(label).waitFor();
+    await code.menu("Explain");
+    await notice(new RegExp(`${file} gets no completions`));
+    await code.menu(on);
+    await suggest("ledger.", "rec");
+  });
+}
+
+test("VS Code restarts a crashed server", async () => {
+  const crashed = crashServer(code.pid);
+  await eventually(() => {
+    deepEqual(servers(code.pid).map((id) => id !== crashed), [true]);
+  });
+  const check = await suggest("ledger.", "rec");
+  await page.keyboard.press("Tab");
+  await check(LINE);
+});
+
+test("VS Code explains the suggestion", async () => {
+  await suggest("ledger.", "rec");
+  await code.menu("Explain");
+  await report(/ledger\.recordPayment/);
+});
+
+test("VS Code runs the doctor, on nothing that the workspace names", async () => {
+  await code.menu("Run doctor");
+  await report(/ok\s+settings/);
+  await report(/ok\s+runtime.*extensions/);
+  await report(/ok\s+completion/);
+  equal(existsSync(`${program}.ran`), false);
+});
+
+test("VS Code shows the log", async () => {
+  await code.menu("Show log");
+  await page.locator(".output-view .view-line", { hasText: /Server/ }).first().waitFor();
+});

@@ -1,0 +1,100 @@
+/** VS Code with the real VSIX: code-server on loopback, in headless Chromium. */
+import { equal, fail, ok } from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { basename, join } from "node:path";
+
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+
+import { eventually, PATIENCE_MS } from "./eventually.ts";
+import { endTree } from "./processes.ts";
+import { binary, type Project, repository, ROW } from "./project.ts";
+
+const QUIET = {
+  "workbench.startupEditor": "none",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "chat.disableAIFeatures": true,
+  "editor.minimap.enabled": false,
+  "files.autoSave": "off",
+  "git.enabled": false,
+};
+
+function launchBrowser(): Promise<Browser> {
+  const found = () => execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({ executablePath: process.env.CHROMIUM ?? found(), args: ["--disable-gpu", "--disable-quic"] });
+}
+
+export class VsCode {
+  private constructor(
+    readonly pid: number,
+    private readonly browser: Browser,
+    readonly page: Page,
+  ) {}
+
+  static async start(project: Project, settings: object = {}): Promise<VsCode> {
+    const vsix = execFileSync(join(repository, "packaging/vsix"), [binary, project.home], { encoding: "utf8", stdio: "pipe" });
+    project.write("code/User/settings.json", JSON.stringify({ ...QUIET, ...settings }));
+    const folders = ["--user-data-dir", join(project.home, "code"), "--extensions-dir", join(project.home, "extensions")];
+    const env = { ...project.env, EXTENSIONS_GALLERY: "{}" };
+    execFileSync("code-server", [...folders, "--install-extension", vsix.trim()], { env, stdio: "pipe" });
+
+    const local = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
+    const browser = await launchBrowser();
+    const page = await browser.newPage({ viewport: { width: 1100, height: 700 } });
+    page.setDefaultTimeout(PATIENCE_MS);
+    const server = spawn("code-server", [...folders, ...local, "--disable-workspace-trust", "--disable-proxy"], { env });
+    let log = "";
+    for (const stream of [server.stdout, server.stderr]) stream.on("data", (chunk: Buffer) => (log += chunk.toString()));
+    ok(server.pid);
+    const code = new VsCode(server.pid, browser, page);
+    try {
+      const address = await eventually(() => /http:\/\/127\.0\.0\.1:\d+/.exec(log)?.[0] ?? fail(log));
+      await page.goto(`${address}/?folder=${project.folder}`);
+      await code.status(/attune/).waitFor();
+      return code;
+    } catch (error) {
+      await code.close();
+      throw error;
+    }
+  }
+
+  status(text: RegExp): Locator {
+    return this.page.locator('.statusbar-item[id="attune.attune.status"]', { hasText: text });
+  }
+
+  async pick(label: string): Promise<void> {
+    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: label }).first().click();
+  }
+
+  /** Chooses from the status item's menu. */
+  async menu(label: string): Promise<void> {
+    await this.status(/attune/).click();
+    await this.pick(label);
+  }
+
+  /** Opens a file with the cursor at the end of a line. */
+  async open(file: string, row = ROW): Promise<void> {
+    await this.page.keyboard.press("Control+p");
+    await this.page.locator(".quick-input-box input").fill(`${file}:${String(row)}`);
+    await this.pick(basename(file));
+    await this.page.locator(`.monaco-editor.focused[data-uri$="${basename(file)}"]`).waitFor();
+    await this.page.locator(".statusbar-item", { hasText: `Ln ${String(row)},` }).waitFor();
+    await this.page.keyboard.press("End");
+  }
+
+  /** The line that has ghost text, as it is shown. */
+  async ghostLine(): Promise<string | undefined> {
+    const [line] = await this.page.locator('.view-line:has([class*="ghost-text-decoration"])').allTextContents();
+    return line?.replaceAll("\u00a0", " ").trim();
+  }
+
+  showsGhostLine(line: string | undefined): Promise<void> {
+    return eventually(async () => {
+      equal(await this.ghostLine(), line);
+    });
+  }
+
+  async close(): Promise<void> {
+    endTree(this.pid);
+    await this.browser.close();
+  }
+}

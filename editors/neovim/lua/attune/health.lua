@@ -1,0 +1,72 @@
+-- `:checkhealth attune`.
+local config = require("attune.config")
+local server = require("attune.server")
+
+local M = {}
+
+local DOCTOR_TIMEOUT_MS = 120000
+
+--- The settings as the server's `--set` arguments.
+---@param settings table<string, any>
+---@param prefix string
+---@return string[]
+local function assignments(settings, prefix)
+  local all = {}
+  for name, value in pairs(settings) do
+    if type(value) == "table" and not vim.islist(value) then
+      vim.list_extend(all, assignments(value, prefix .. name .. "."))
+    else
+      table.insert(all, ("--set=%s%s=%s"):format(prefix, name, vim.json.encode(value)))
+    end
+  end
+  return all
+end
+
+---@param program string
+local function doctor(program)
+  vim.health.start("attune doctor")
+  local command = vim.list_extend({ program, "doctor" }, assignments(config.current.settings, ""))
+  local result = vim.system(command, { text = true }):wait(DOCTOR_TIMEOUT_MS)
+  -- The advice for a failed check is indented on the next line.
+  for line in vim.gsplit((result.stdout:gsub("\n +", "\t")), "\n", { trimempty = true }) do
+    local verdict, finding, advice = line:match("^(%S*)%s*([^\t]*)\t?(.*)")
+    if verdict == "ok" then
+      vim.health.ok(finding)
+    else
+      vim.health.error(finding, advice)
+    end
+  end
+  if result.code ~= 0 and not result.stdout:find("FAIL") then
+    vim.health.error("It did not finish. " .. result.stderr, "Run `attune doctor` in a terminal.")
+  end
+end
+
+function M.check()
+  vim.health.start("attune")
+  if vim.fn.exists(":Attune") ~= 2 then
+    vim.health.error("The plugin is not set up.", 'Call require("attune").setup().')
+  end
+  local program = vim.fn.exepath(config.current.program)
+  if program == "" then
+    vim.health.error(("`%s` was not found."):format(config.current.program), "See :help attune-install.")
+    return
+  end
+  vim.health.ok(("%s, with display = %q"):format(program, config.current.display))
+  if server.status.phase == "fault" then
+    vim.health.error(server.status.message, "`:Attune log` may say more, and `:Attune restart` tries again.")
+  elseif not server.client() then
+    vim.health.info("The server starts when a file is opened.")
+  else
+    vim.health.ok("The server is running: " .. server.status.phase)
+  end
+  if config.is_paused() then
+    vim.health.warn("Suggestions are paused.", "`:Attune toggle` resumes them.")
+  end
+  if server.status.phase == "loading" then
+    vim.health.info(server.status.message .. ". Check again when that is done.")
+  else
+    doctor(program)
+  end
+end
+
+return M

@@ -1,0 +1,24 @@
+/** Bundles the extension into dist/, with the licence of every package that goes into the bundle. */
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+
+import { buildSync } from "esbuild";
+
+const { metafile } = buildSync({
+  entryPoints: ["src/extension.ts"],
+  outfile: "dist/extension.cjs",
+  bundle: true,
+  minify: true,
+  metafile: true,
+  platform: "node",
+  target: "node20",
+  external: ["vscode"],
+});
+
+const packages = Object.keys(metafile.inputs).flatMap((input) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []);
+const notices = [...new Set(packages)].map((folder) => {
+  const licence = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+  if (!licence) throw new Error(`${folder} has no licence file`);
+  return `${basename(folder)}\n\n${readFileSync(join(folder, licence), "utf8")}`;
+});
+writeFileSync("dist/ThirdPartyNotices.txt", notices.join("\n\n"));
