@@ -56,7 +56,7 @@ test("VS Code accepts a word", async () => {
 });
 
 test("VS Code cycles to an alternative and accepts it", async () => {
-  const check = await suggest("ledger.", "rec");
+  const check = await suggest("ledger", ".");
   await page.keyboard.press("Alt+]");
   const alternative = await eventually(async () => {
     const line = (await code.ghostLine()) ?? fail("no ghost text");
@@ -68,10 +68,10 @@ test("VS Code cycles to an alternative and accepts it", async () => {
 });
 
 test("VS Code dismisses at Esc", async () => {
-  const check = await suggest("ledger.", "rec");
+  const check = await suggest("ledger", ".");
   await page.keyboard.press("Escape");
   await code.showsGhostLine(undefined);
-  await check("ledger.rec");
+  await check("ledger.");
 });
 
 test("VS Code shows the counts", async () => {

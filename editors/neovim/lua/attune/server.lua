@@ -89,14 +89,14 @@ function M.send_settings()
   set_status(M.status)
 end
 
----@return lsp.ClientCapabilities
-local function capabilities()
-  local all = vim.lsp.protocol.make_client_capabilities()
+--- Done just before `initialize`, because Neovim merges its own capabilities into any that a config gives.
+---@param params lsp.InitializeParams
+local function declare_capabilities(params)
+  local all = params.capabilities
   -- With UTF-8 the protocol's columns are Neovim's own.
   all.general = { positionEncodings = { "utf-8" } }
   -- The server offers a menu only to a client that has no inline completion.
   all.textDocument.inlineCompletion = config.current.display == "ghost" and { dynamicRegistration = false } or nil
-  return all
 end
 
 ---@param code integer
@@ -129,7 +129,7 @@ local function start(buffer)
   client_id = vim.lsp.start({
     name = "attune",
     cmd = { program, "serve" },
-    capabilities = capabilities(),
+    before_init = declare_capabilities,
     offset_encoding = "utf-8",
     init_options = settings(),
     flags = { debounce_text_changes = 0 },
