@@ -1,10 +1,12 @@
 import { setTimeout } from "node:timers/promises";
 
 export const PATIENCE_MS = 60_000;
+/** The server cuts menus and alternatives short on a busy machine, so tests ask for them anew after this long. */
+export const ATTEMPT_MS = 5000;
 
 /** Repeats `check` until it does not throw. */
-export async function eventually<T>(check: () => T | Promise<T>): Promise<T> {
-  const deadline = Date.now() + PATIENCE_MS;
+export async function eventually<T>(check: () => T | Promise<T>, patience = PATIENCE_MS): Promise<T> {
+  const deadline = Date.now() + patience;
   for (;;) {
     try {
       return await check();

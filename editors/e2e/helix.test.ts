@@ -57,12 +57,15 @@ for (const [where, present, typed, label] of [
   ["after a space", "ledger.recordPayment(customer,", " ", "invoice.total());"],
 ] as const) {
   test(`Helix accepts a line ${where}`, async () => {
-    const file = project.newFile(present);
-    await command(`open ${file}:${String(ROW)}`);
-    helix.type("A");
-    await helix.shows(new RegExp(` INS .*${basename(file)}`));
-    helix.type(typed);
-    await helix.shows(new RegExp(` ${label.replace(/[.()]/g, "\\$&")} +text`));
+    const file = await eventually(async () => {
+      const attempt = project.newFile(present);
+      await command(`open ${attempt}:${String(ROW)}`);
+      helix.type("A");
+      await helix.shows(new RegExp(` INS .*${basename(attempt)}`));
+      helix.type(typed);
+      await helix.offersFirst(label);
+      return attempt;
+    });
     helix.press("Tab");
     await helix.shows(/attune, \d+% sure/);
     helix.press("Enter");

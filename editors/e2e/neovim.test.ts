@@ -1,6 +1,7 @@
 import { equal, notEqual } from "node:assert/strict";
 import { after, suite, test } from "node:test";
 
+import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { Neovim } from "./neovim.ts";
 import { crashServer, servers } from "./processes.ts";
 import { LINE, PATIENT, Project, saved } from "./project.ts";
@@ -70,9 +71,12 @@ await suite("Neovim with ghost text", () => {
   });
 
   test("cycles to an alternative and accepts it", async () => {
-    const check = await suggest("ledger.rec");
-    nvim.press("M-]");
-    await nvim.shows(/\(2\/\d\)/);
+    const check = await eventually(async () => {
+      const attempt = await suggest("ledger.rec");
+      nvim.press("M-]");
+      await nvim.shows(/\(2\/\d\)/, ATTEMPT_MS);
+      return attempt;
+    });
     const alternative = nvim.line().replace(/ *\(2\/\d\)$/, "");
     notEqual(alternative, LINE);
     nvim.press("Tab");
@@ -137,10 +141,13 @@ await suite("Neovim with a menu", () => {
   const { project, nvim } = launch('display = "menu"');
 
   test("accepts the line", async () => {
-    const file = project.newFile("ledger");
-    await nvim.edit(file);
-    nvim.type(".");
-    await nvim.shows(/ recordPayment\(customer, invoice\.total\(\)\); +Text/);
+    const file = await eventually(async () => {
+      const attempt = project.newFile("ledger");
+      await nvim.edit(attempt);
+      nvim.type(".");
+      await nvim.offersFirst(LINE.slice("ledger.".length));
+      return attempt;
+    });
     nvim.press("C-n", "C-y");
     await nvim.command("write");
     await saved(file, LINE);

@@ -1,9 +1,9 @@
 /** A program in a tmux server of its own. */
-import { doesNotMatch, match } from "node:assert/strict";
+import { match } from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 
-import { eventually } from "./eventually.ts";
+import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { endTree } from "./processes.ts";
 import type { Project } from "./project.ts";
 
@@ -37,18 +37,17 @@ export class Terminal {
     return this.tmux("capture-pane", "-p");
   }
 
-  shows(pattern: RegExp): Promise<string> {
+  shows(pattern: RegExp, patience?: number): Promise<string> {
     return eventually(() => {
       const screen = this.screen();
       match(screen, pattern);
       return screen;
-    });
+    }, patience);
   }
 
-  lacks(pattern: RegExp): Promise<void> {
-    return eventually(() => {
-      doesNotMatch(this.screen(), pattern);
-    });
+  /** Waits for a menu that has `label` first, just under the line that is being typed. */
+  async offersFirst(label: string): Promise<void> {
+    await this.shows(new RegExp(`ledger.*\\n.* ${label.replace(/[.()]/g, "\\$&")} +text`, "i"), ATTEMPT_MS);
   }
 
   close(): void {

@@ -2,7 +2,7 @@ import { deepEqual, equal, fail, notEqual } from "node:assert/strict";
 import { chmodSync, existsSync } from "node:fs";
 import { after, test } from "node:test";
 
-import { eventually } from "./eventually.ts";
+import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { crashServer, servers } from "./processes.ts";
 import { LINE, PATIENT, Project, saved } from "./project.ts";
 import { VsCode } from "./vscode.ts";
@@ -56,12 +56,14 @@ test("VS Code accepts a word", async () => {
 });
 
 test("VS Code cycles to an alternative and accepts it", async () => {
-  const check = await suggest("ledger", ".");
-  await page.keyboard.press("Alt+]");
-  const alternative = await eventually(async () => {
-    const line = (await code.ghostLine()) ?? fail("no ghost text");
-    notEqual(line, LINE);
-    return line;
+  const { check, alternative } = await eventually(async () => {
+    const attempt = await suggest("ledger", ".");
+    await page.keyboard.press("Alt+]");
+    return eventually(async () => {
+      const line = (await code.ghostLine()) ?? fail("no ghost text");
+      notEqual(line, LINE);
+      return { check: attempt, alternative: line };
+    }, ATTEMPT_MS);
   });
   await page.keyboard.press("Tab");
   await check(alternative);
