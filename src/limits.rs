@@ -2,6 +2,8 @@
 
 /// The largest document that is served.
 pub const DOCUMENT_BYTES: usize = 8 << 20;
+/// The largest document that is parsed, as a tree takes up to a hundred times its text. Others are split into words.
+pub const PARSED_BYTES: usize = 2 << 20;
 /// The longest line that is completed.
 pub const LINE_BYTES: usize = 10_000;
 /// The most documents that may be open at once.

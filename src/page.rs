@@ -142,6 +142,12 @@ impl Site {
         self.document.text[self.offset..text::line_at(&self.document.text, self.offset).end].trim_end()
     }
 
+    /// Whether a line is being written here from its start, rather than an old one changed.
+    pub fn is_new_line(&self) -> bool {
+        let at_first = &self.page.document.text[self.page.line.clone()];
+        at_first.trim().is_empty() || (self.before().trim().is_empty() && self.after().is_empty())
+    }
+
     /// On a blank line, what is missing from the file's own indent.
     pub fn padding(&self) -> String {
         let before = self.before();

@@ -9,8 +9,8 @@ use thread_priority::{ThreadPriority, set_current_thread_priority};
 pub(crate) enum Priority {
     /// A little: someone may be waiting for it. The runtime's threads inherit this.
     Low = 40,
-    /// To everything.
-    Idle = 0,
+    /// A lot: on a busy core it gets about a tenth of the time.
+    Background = 23,
 }
 
 pub(crate) fn spawn(name: &str, priority: Priority, work: impl FnOnce() + Send + 'static) -> JoinHandle<()> {

@@ -9,14 +9,16 @@ use crate::error::Result;
 use crate::model::{Fitted, Head, Reading, TokenId};
 use crate::runtime::{Interrupt, Runtime, Session};
 
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// A support token that the base model gives more than this teaches too little to be worth its time.
 const KNOWN: f32 = 0.9;
 /// The most support positions, which bounds an adapter's size and time.
 const POSITIONS: usize = 3072;
+/// The steps take this many parts of the support in turn.
+const BATCHES: usize = 4;
+/// The step size for a token that the support has once.
+const RATE: f32 = 1.0;
+/// The strength of the pull back to the base weights, over one pass through the support.
+const PULL: f32 = 0.01;
 
 /// What the model made of one support window. The body is frozen, so this is computed once.
 #[derive(Debug)]
@@ -55,7 +57,7 @@ impl Learner {
     /// Pairs `readings` with the tokens that came `next`, and keeps those that have something to teach.
     pub fn lessons(head: &Head, readings: Vec<Reading>, next: &[TokenId]) -> Vec<(Reading, TokenId)> {
         let pairs = readings.into_iter().zip(next.iter().map(|&token| head.vocabulary.canonical(token)));
-        let known = knob("KNOWN", KNOWN).ln();
+        let known = KNOWN.ln();
         pairs.filter(|(reading, token)| head.log_prob(reading, *token) < known).collect()
     }
 
@@ -119,16 +121,15 @@ impl Learner {
         let features = &features[..count * self.width];
         let mut targets = vec![0.0f32; count * columns];
         labels.iter().enumerate().for_each(|(position, label)| targets[position * columns + label] = 1.0);
-        let batches = steps.min(knob("BATCHES", 4.0) as usize).min(count);
+        let batches = steps.min(BATCHES).min(count);
         // A token's share of the Fisher information grows with its count, so rare tokens take the larger steps.
-        let (rate, power) = (knob("RATE", 4.0), knob("POWER", 0.5));
-        let rates = counts.iter().map(|count| rate / count.max(1.0).powf(power)).chain([0.0]).collect();
+        let rates = counts.iter().map(|count| RATE / count.max(1.0).sqrt()).chain([0.0]).collect();
         let mut binding = self.step.binding()?;
         binding.bind("base", &base)?;
         binding.set("features", &[count, self.width], features.to_vec())?;
         binding.set("targets", &[count, columns], targets)?;
         binding.set("rates", &[columns, 1], rates)?;
-        binding.set("pull", &[1], vec![knob("PULL", 0.01) / batches as f32])?;
+        binding.set("pull", &[1], vec![PULL / batches as f32])?;
         binding.set("weights", &[columns, self.width], vec![0.0f32; columns * self.width])?;
         let mut applied = self.apply.binding()?;
         for step in 0..steps {

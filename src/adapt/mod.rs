@@ -6,6 +6,6 @@ mod select;
 mod step;
 
 pub(crate) use adapter::{Adapter, Hint, Hints};
-pub(crate) use learner::{Encoded, Learner, knob};
+pub(crate) use learner::{Encoded, Learner};
 pub(crate) use select::{Window, support};
 pub(crate) use step::feature_map;

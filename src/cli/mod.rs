@@ -79,7 +79,7 @@ enum Train {
         #[arg(long, default_value_t = 200)]
         files: usize,
         /// How many files to report on
-        #[arg(long, default_value_t = 39)]
+        #[arg(long, default_value_t = 26)]
         dev_files: usize,
         /// Seeds every choice
         #[arg(long, default_value_t = 1)]

@@ -148,7 +148,7 @@ impl<'a> Evidence<'a> {
         let rest = [0, 1].map(|stage| (1.0 - log_probs.iter().map(|pair| pair[stage].exp()).sum::<f32>()).max(1e-5));
         log_probs.push(if opinion.is_some() { rest.map(f32::ln) } else { [0.0; 2] });
         let mut table = Table {
-            priors: log_probs.iter().map(|pair| pair[1]).collect(),
+            priors: log_probs.iter().map(|pair| pair[0]).collect(),
             units,
             features: Vec::new(),
             rest: rest[1],

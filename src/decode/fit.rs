@@ -39,7 +39,7 @@ pub(super) fn fit(before: &str, generated: &str, after: &str, whole: bool, quote
         let stray =
             places.iter().copied().find(|&at| at >= matched && generated[at..].starts_with([')', ']', '}', ';']));
         let kept = &generated[..stray.map_or(end, |stray| stray.min(end))];
-        return Some(format!("{}{rest}", if kept.len() > matched { kept.trim_end() } else { kept }));
+        return Some(format!("{}{rest}", &kept[..kept.trim_end().len().max(matched)]));
     }
 
     if whole && generated.ends_with(after) {

@@ -50,8 +50,16 @@ pub(crate) fn show(
         if (barred || (guess.text.is_empty() && guess.whole.is_some_and(|chance| chance >= floor))) && floor > 0.0 {
             break;
         }
-        // Part of a line is no alternative to a whole one.
-        if barred || shown.len() == most || (guess.whole.is_none() && !shown.is_empty()) {
+        // Part of a line is no alternative to a whole one, and nor is an unlikely line that breaks off.
+        let breaks_off =
+            || !Nesting::of(line.as_bytes(), &site.page.language().quotes).open.is_empty() && !line.ends_with('{');
+        let is_fragment = |best: &Suggestion| {
+            guess.whole.is_none_or(|chance| {
+                chance < best.confidence / 10.0
+                    && (best.text.trim_start().starts_with(guess.text.trim_start()) || breaks_off())
+            })
+        };
+        if barred || shown.len() == most || shown.first().is_some_and(is_fragment) {
             continue;
         }
         let allowed =

@@ -20,6 +20,8 @@ use crate::settings::Settings;
 /// The most tokens of a good prompt that an automatic request reads, before it takes a short prompt instead.
 const ALLOWANCE: usize = 56;
 
+/// How long an automatic request waits for files that are just being indexed.
+const INDEX_WAIT: Duration = Duration::from_millis(16);
 /// A budget in which there is time for the gradient steps too.
 const GENEROUS: Duration = Duration::from_millis(400);
 
@@ -70,10 +72,10 @@ impl Completer {
         view.home.shelf(&view.site.page, exact)
     }
 
-    /// Whether a search now would be as good as one a moment later.
+    /// Whether a prompt is ready for the view.
     pub fn is_warm(&mut self, view: &View) -> bool {
         let (shelf, head) = (self.enter(view, false), self.model.head.clone());
-        self.prompts.ready(want(view, &shelf, &head), ALLOWANCE).is_some() && self.is_adapted(view)
+        self.prompts.ready(want(view, &shelf, &head), ALLOWANCE).is_some()
     }
 
     /// Spends some of a generous budget on adaptation that the background has not got to.
@@ -95,8 +97,12 @@ impl Completer {
 
     pub fn search(&mut self, job: &Job) -> Result<()> {
         let (view, head) = (&job.view, self.model.head.clone());
-        let longest = Duration::from_millis(if job.trigger == Trigger::Explicit { 300 } else { 30 });
-        view.home.catch_up(longest.min(job.trigger.budget(view) / 6));
+        let budget = job.trigger.budget(view);
+        view.home.catch_up(if job.trigger == Trigger::Explicit {
+            budget / 3
+        } else {
+            (budget / 30).max(INDEX_WAIT.min(budget / 6))
+        });
         self.catch_up(job)?;
         let shelf = self.enter(view, false);
         let want = want(view, &shelf, &head);

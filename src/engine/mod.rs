@@ -239,7 +239,9 @@ impl Engine {
         let cursor = open.edit(range, inserted);
         // A line that is too long is refused when it is asked about.
         if let Ok(Some(view)) = self.view(name, &mut open, cursor) {
-            let job = open.along_trail(&view.site).is_none().then(|| Arc::new(Job::new(view.clone(), open.habit)));
+            // On a blank line the time is better spent on the prompt.
+            let wanted = open.along_trail(&view.site).is_none() && !view.site.before().trim().is_empty();
+            let job = wanted.then(|| Arc::new(Job::new(view.clone(), open.habit)));
             self.desk.focus(view, job);
         }
         Ok(())

@@ -21,12 +21,10 @@ use crate::settings::Settings;
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LAST_RETRY: Duration = Duration::from_secs(120);
 
-/// A request that has not come this long after an edit is not coming.
-const STALE_GUESS: Duration = Duration::from_millis(250);
-
 /// A document that is open this long is worth learning.
 const GLANCE_DELAY: Duration = Duration::from_millis(300);
-/// Learning may run for this long at a stretch. Over time it gets one part in `LEARNING_SHARE`, so that a laptop stays cool.
+/// Work ahead may run for this long at a stretch. Over time it gets one part in `LEARNING_SHARE`, so that a laptop stays
+/// cool. Only getting ready for a new line is exempt.
 const LEARNING_BURST: Duration = Duration::from_secs(5);
 const LEARNING_SHARE: u32 = 10;
 
@@ -44,6 +42,12 @@ enum Ahead {
     Done,
 }
 
+impl Ahead {
+    fn is_rationed(self, view: &View) -> bool {
+        self != Self::Cold || !view.site.is_new_line()
+    }
+}
+
 #[derive(Default)]
 struct Queue {
     job: Option<Arc<Job>>,
@@ -55,7 +59,9 @@ struct Queue {
     ahead: Ahead,
     /// Stops the work ahead that is running.
     interrupt: Interrupt,
-    /// Learning waits until this time.
+    /// Whether the job was started on an edit, and has yet to be looked at.
+    guessing: bool,
+    /// Rationed work waits until this time.
     resting: Option<Instant>,
     /// Whether the model is broken or being fetched, so that a job should not wait for it.
     absent: bool,
@@ -67,7 +73,9 @@ struct Queue {
 enum Work {
     Job(Arc<Job>),
     Errand(Arc<Settings>, Arc<Fitted>, Errand),
-    Ahead(View, Ahead, Option<Arc<Job>>, Interrupt),
+    /// A job that no one waits for yet. It runs only if a prompt is ready.
+    Guess(Arc<Job>),
+    Ahead(View, Ahead, Interrupt),
 }
 
 /// What callers and the thread share.
@@ -97,6 +105,7 @@ impl Desk {
                 old.is_awaited() && old.stage() == Stage::Running && old.view.home.number != view.home.number
             };
             if !queue.job.as_mut().is_some_and(elsewhere) {
+                queue.guessing = job.is_some();
                 std::mem::replace(&mut queue.job, job).into_iter().for_each(|old| old.end(Stage::Dropped));
             }
             // Work on the same page goes on if there is no search to make way for.
@@ -189,15 +198,19 @@ impl Desk {
             if let Some((settings, fitted, errand)) = queue.errands.pop_front() {
                 return Some(Work::Errand(settings, fitted, errand));
             }
+            if let Some(job) = job.filter(|_| std::mem::take(&mut queue.guessing)) {
+                return Some(Work::Guess(job));
+            }
             if let Some(view) = queue.focus.clone().filter(|_| queue.ahead != Ahead::Done) {
-                if let Some(until) = queue.resting.filter(|&until| queue.ahead == Ahead::Warm && until > Instant::now())
+                if let Some(until) =
+                    queue.resting.filter(|&until| queue.ahead.is_rationed(&view) && until > Instant::now())
                 {
                     self.wake.wait_until(&mut queue, until);
                     continue;
                 }
                 // Taken as done unless the work says otherwise, so that a new focus in the meantime is not lost.
                 let ahead = std::mem::take(&mut queue.ahead);
-                return Some(Work::Ahead(view, ahead, job, queue.interrupt.clone()));
+                return Some(Work::Ahead(view, ahead, queue.interrupt.clone()));
             }
             self.observer.idle();
             queue.asleep = true;
@@ -236,9 +249,8 @@ impl Worker {
         let mut worker = Self { desk, loaded: None, retry: (Instant::now(), FIRST_RETRY), rested_at: Instant::now() };
         while let Some(work) = worker.desk.next() {
             let job = match &work {
-                Work::Job(job) => Some(job.clone()),
-                Work::Ahead(_, _, job, _) => job.clone(),
-                Work::Errand(..) => None,
+                Work::Job(job) | Work::Guess(job) => Some(job.clone()),
+                Work::Ahead(..) | Work::Errand(..) => None,
             };
             match catch_unwind(AssertUnwindSafe(|| worker.perform(work))) {
                 Ok(Ok(()) | Err(Error::Interrupted)) => continue,
@@ -290,28 +302,28 @@ impl Worker {
                 errand(completer);
                 Ok(())
             }
-            Work::Ahead(view, ahead, job, interrupt) => {
-                let completer = self.completer(&view.settings, &view.fitted)?;
-                let began = Instant::now();
-                let next = match job {
-                    Some(job) if job.started.elapsed() < STALE_GUESS && completer.is_warm(&view) => {
-                        search(completer, &job).map(|()| ahead)
-                    }
-                    _ if ahead == Ahead::Cold => completer.warm_up(&view, &interrupt).map(|()| Ahead::Warm),
-                    _ => {
-                        let more = completer.learn(&view, true, &interrupt);
-                        self.rested_at = self.rested_at.max(began) + began.elapsed() * LEARNING_SHARE;
-                        let mut queue = desk.queue.lock();
-                        queue.resting = queue.resting.max(self.rested_at.checked_sub(LEARNING_BURST * LEARNING_SHARE));
-                        more.map(|more| if more { Ahead::Warm } else { Ahead::Done })
-                    }
+            Work::Guess(job) => {
+                let completer = self.completer(&job.view.settings, &job.view.fitted)?;
+                if completer.is_warm(&job.view) { search(completer, &job) } else { Ok(()) }
+            }
+            Work::Ahead(view, ahead, interrupt) => {
+                let (completer, began) = (self.completer(&view.settings, &view.fitted)?, Instant::now());
+                let more = match ahead {
+                    Ahead::Cold => completer.warm_up(&view, &interrupt).map(|()| true),
+                    _ => completer.learn(&view, true, &interrupt),
                 };
-                match next {
-                    Ok(Ahead::Warm) if ahead == Ahead::Warm => desk.observer.learning(),
+                if ahead.is_rationed(&view) {
+                    self.rested_at =
+                        self.rested_at.max(began) + began.elapsed().min(LEARNING_BURST / 10) * LEARNING_SHARE;
+                    let mut queue = desk.queue.lock();
+                    queue.resting = queue.resting.max(self.rested_at.checked_sub(LEARNING_BURST * LEARNING_SHARE));
+                }
+                match more {
+                    Ok(true) if ahead == Ahead::Warm => desk.observer.learning(),
                     Err(Error::Interrupted) => desk.resume(ahead),
                     _ => {}
                 }
-                next.map(|next| desk.resume(next))
+                more.map(|more| desk.resume(if more { Ahead::Warm } else { Ahead::Done }))
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Chooses holes: a cursor on a real line, with the rest of that line hidden.
+//! Chooses holes: a cursor on a real line, with the rest of that line hidden. That rest is more than punctuation.
 
 use std::ops::Range;
 
@@ -77,6 +77,7 @@ pub(super) fn choose(
             let free = |&at: &usize| {
                 source.is_char_boundary(at)
                     && fits(kind, at)
+                    && bytes[at..line.end].iter().any(|&byte| is_word(byte))
                     && holes.iter().all(|hole| (hole.cursor, hole.kind) != (at, kind))
             };
             let cursor = random.choice((first + 1..line.end).filter(free).collect::<Vec<_>>());

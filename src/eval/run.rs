@@ -18,7 +18,7 @@ use crate::{Engine, Settings, Spent, Trigger, text, workspace};
 /// The wait between arriving on a line and typing in it.
 const ARRIVAL: Duration = Duration::from_millis(700);
 /// The wait after the first answer in a file.
-const READING: Duration = Duration::from_secs(3);
+const READING: Duration = Duration::from_secs(2);
 const PASTED_LINES: usize = 10;
 const NAME: &str = "hole";
 

@@ -67,7 +67,7 @@ impl Indexer {
         let state = State { scan_at, focus, disk_delay: DISK_DELAY, ..State::default() };
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
         let (theirs, project) = (shared.clone(), Project::new(root, fenced));
-        crate::threads::spawn("indexer", crate::threads::Priority::Idle, move || theirs.run(project, &published));
+        crate::threads::spawn("indexer", crate::threads::Priority::Background, move || theirs.run(project, &published));
         Self(shared)
     }
 

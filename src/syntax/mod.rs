@@ -15,10 +15,12 @@ use crate::text;
 pub(crate) struct Tree(tree_sitter::Tree);
 
 impl Tree {
-    /// Parses `text`, reusing what it can of `old`. `None` for plain text, or once `stop` says so.
+    /// Parses `text`, reusing what it can of `old`. `None` for plain or very long text, or once `stop` says so.
     pub fn parse(language: &Language, text: &str, old: Option<&Self>, stop: &dyn Fn() -> bool) -> Option<Self> {
         let mut parser = Parser::new();
-        parser.set_language(&language.grammar.as_ref()?.parser).ok()?;
+        parser
+            .set_language(&language.grammar.as_ref().filter(|_| text.len() <= crate::limits::PARSED_BYTES)?.parser)
+            .ok()?;
         let mut poll = |_: &ParseState| if stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let options = ParseOptions::new().progress_callback(&mut poll);
         let mut read = |offset: usize, _: Point| text.as_bytes().get(offset..).unwrap_or_default();

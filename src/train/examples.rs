@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::episodes::{Block, Episode, Line};
 use crate::Settings;
-use crate::adapt::{Adapter, Encoded, Learner, knob};
+use crate::adapt::{Adapter, Encoded, Learner};
 use crate::decode::evidence::{Evidence, Opinion, Point, Table};
 use crate::error::Result;
 use crate::model::{Fitted, Head, Reading, Tokens, Transformer};
@@ -36,11 +36,13 @@ pub(super) struct Example {
     pub word: bool,
 }
 
+/// With `every`, each position gives an example for each set of parts, as scoring needs.
 pub(super) fn gather(
     model: &Transformer,
     settings: &Settings,
     fitted: &Fitted,
     episodes: &[Episode],
+    every: bool,
     report: Report,
 ) -> Result<Vec<Example>> {
     let (head, runtime) = (&model.head, model.runtime.with_threads(1));
@@ -60,13 +62,7 @@ pub(super) fn gather(
             for block in &episode.blocks {
                 let mut fit = |own: bool| {
                     let windows = block.windows.iter().filter(|window| !own || window.excerpt.path.is_none());
-                    let windows = windows
-                        .enumerate()
-                        .filter(|(i, w)| {
-                            !(knob("NOREL", 0.0) > 0.0 && *i >= 6 && w.excerpt.path.is_some())
-                                && !(knob("NOSIM", 0.0) > 0.0 && *i < 6)
-                        })
-                        .map(|(_, w)| w);
+
                     learner.fit(
                         &windows.map(|window| &encoded[&window.id]).collect::<Vec<_>>(),
                         settings.adapt.steps,
@@ -76,7 +72,7 @@ pub(super) fn gather(
                 // With the memory off, the adapter has only the file's own windows.
                 let mut adapters = [fit(false)?, fit(true)?];
                 for line in &block.lines {
-                    line_examples(head, block, line, &mut adapters, learner, &mut examples)?;
+                    line_examples(head, block, line, every, &mut adapters, learner, &mut examples)?;
                 }
             }
             Ok(examples)
@@ -89,6 +85,7 @@ fn line_examples(
     head: &Head,
     block: &Block,
     line: &Line,
+    every: bool,
     adapters: &mut [Option<Adapter>; 2],
     learner: &mut Learner,
     examples: &mut Vec<Example>,
@@ -115,7 +112,11 @@ fn line_examples(
             (Parts::ModelMemory, votes.as_ref(), opinion(None)),
             (Parts::All, votes.as_ref(), opinion(all.as_ref())),
         ];
-        for (parts, votes, opinion) in views {
+        // The gate learns nothing from the model alone, and the lesser sets of parts need only half the positions.
+        let wanted = |parts: Parts| {
+            every || parts == Parts::All || (parts != Parts::Model && (index + parts as usize).is_multiple_of(2))
+        };
+        for (parts, votes, opinion) in views.into_iter().filter(|view| wanted(view.0)) {
             let table = evidence.table(point, votes, opinion);
             let answer = table.units.iter().position(|&unit| unit == token).unwrap_or(table.units.len());
             let outside = opinion.filter(|_| answer == table.units.len());

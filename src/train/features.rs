@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::episodes::Episode;
-use crate::adapt::{Learner, feature_map, knob};
+use crate::adapt::{Learner, feature_map};
 use crate::error::{Error, Result};
 use crate::model::{Head, Reading, TokenId, Transformer};
 use crate::progress::{Report, tracked};
@@ -12,6 +12,10 @@ use crate::runtime::optimiser::Adam;
 /// The share of the mean eigenvalue that is added to each, so that flat directions are not blown up.
 const RIDGE: f32 = 0.05;
 const WHITENING_STATES: usize = 30_000;
+/// The width of the feature map.
+const FEATURES: usize = 256;
+const STEPS_A_FILE: usize = 5;
+const RATE: f32 = 7e-4;
 const SUPPORT: usize = 768;
 const QUERIES: usize = 256;
 const SHARPNESS: f32 = 20.0;
@@ -100,7 +104,7 @@ fn meta_learn(
     report: Report,
 ) -> Result<DMatrix<f32>> {
     let (head, width) = (&model.head, model.head.width);
-    let start = vec![DMatrix::identity(width, knob("DIM", 256.0) as usize), DMatrix::zeros(1, 1)];
+    let start = vec![DMatrix::identity(width, FEATURES), DMatrix::zeros(1, 1)];
     let mut adam = Adam::new(&model.runtime, start, 0.0, |g, weights| {
         let (centre, whitening) =
             (g.constant(&[width], centre.as_slice()), g.constant(&[width, width], whitening.as_slice()));
@@ -115,7 +119,7 @@ fn meta_learn(
             1.0 / QUERIES as f32,
         )
     })?;
-    let steps = tasks.len() * knob("META", 12.0) as usize;
+    let steps = tasks.len() * STEPS_A_FILE;
     for step in tracked("Meta-learning the feature map", 0..steps, report) {
         let Some([queries, support]) = tasks[random.usize(..tasks.len())].split(random) else { continue };
         for (name, positions) in [("queries", &queries), ("support", &support)] {
@@ -129,7 +133,7 @@ fn meta_learn(
         adam.batch.set("same", &[queries.len(), support.len()], same)?;
         let base = queries.iter().map(|(reading, token)| head.log_prob(reading, *token).exp().max(1e-6)).collect();
         adam.batch.set("base", &[queries.len(), 1], base)?;
-        adam.step(knob("METARATE", 1e-3) * (1.0 - step as f32 / steps as f32))?;
+        adam.step(RATE * (1.0 - step as f32 / steps as f32))?;
     }
     Ok(adam.weights()[0].clone())
 }

@@ -6,7 +6,6 @@ use nalgebra::DMatrix;
 use serde::Serialize;
 
 use super::examples::{Example, Parts};
-use crate::adapt::knob;
 use crate::decode::evidence::FEATURES;
 use crate::decode::gate;
 use crate::error::Result;
@@ -15,6 +14,9 @@ use crate::runtime::Runtime;
 use crate::runtime::optimiser::Adam;
 
 const BATCH: usize = 128;
+const EPOCHS: usize = 4;
+const RATE: f32 = 3e-3;
+const DECAY: f32 = 0.05;
 /// The logit of a row that only pads a table to the size of its batch.
 const PADDING: f32 = -1e4;
 
@@ -24,14 +26,13 @@ pub(super) fn fit(
     random: &mut fastrand::Rng,
     report: Report,
 ) -> Result<Vec<DMatrix<f32>>> {
-    let mut adam = Adam::new(runtime, gate::untrained(random), knob("DECAY", 0.05), |g, weights| {
+    let mut adam = Adam::new(runtime, gate::untrained(random), DECAY, |g, weights| {
         let priors = g.input::<f32>("priors");
         let corrections = g.reshape(gate::graph(g, weights, g.input::<f32>("features")), priors);
         g.scale(g.cross_entropy(g.add(priors, corrections), g.input::<f32>("targets")), 1.0 / BATCH as f32)
     })?;
     let mut examples: Vec<&Example> = examples.iter().filter(|example| !example.table.features.is_empty()).collect();
-    let epochs = knob("EPOCHS", 4.0) as usize;
-    for epoch in tracked("Training the gate", 0..epochs, report) {
+    for epoch in tracked("Training the gate", 0..EPOCHS, report) {
         random.shuffle(&mut examples);
         // Tables of about the same size share a batch, so that little is padding.
         examples.chunks_mut(BATCH * 4).for_each(|pool| pool.sort_by_key(|example| example.table.priors.len()));
@@ -50,9 +51,7 @@ pub(super) fn fit(
             adam.batch.set("features", &[batch.len() * rows, FEATURES], features)?;
             adam.batch.set("priors", &[batch.len(), rows], priors)?;
             adam.batch.set("targets", &[batch.len(), rows], targets)?;
-            adam.step(
-                knob("GATERATE", 3e-3) * (1.0 - (epoch as f32 + index as f32 / batches.len() as f32) / epochs as f32),
-            )?;
+            adam.step(RATE * (1.0 - (epoch as f32 + index as f32 / batches.len() as f32) / EPOCHS as f32))?;
         }
     }
     Ok(adam.weights().to_vec())

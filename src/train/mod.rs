@@ -59,9 +59,8 @@ pub fn train(options: &Options, settings: &Settings, report: Report) -> Result<S
     let read = |samples, varied| episodes::read(samples, varied, settings, &fitted, options.seed, report);
     let (episodes, dev) = (read(samples, true)?, read(dev.unwrap_or_default(), false)?);
     (fitted.centre, fitted.projection) = features::fit(&model, &episodes, &mut random, report)?;
-    let [examples, dev] =
-        [episodes, dev].map(|episodes| examples::gather(&model, settings, &fitted, &episodes, report));
-    let (examples, dev) = (examples?, dev?);
+    let gather = |episodes: Vec<_>, every| examples::gather(&model, settings, &fitted, &episodes, every, report);
+    let (examples, dev) = (gather(episodes, false)?, gather(dev, true)?);
     fitted.gate = gate::fit(&model.runtime, &examples, &mut random, report)?;
     fitted.save(&options.out)?;
     Ok(Summary { examples: examples.len(), dev: gate::score(&fitted.gate, &dev) })

@@ -76,7 +76,7 @@ fn suggestions_fit_what_is_typed_and_what_follows() {
 fn an_explicit_request_gives_distinct_lines_in_any_kind_of_file() {
     let project = Project::new(&[]);
     let mut editor = project.editor(json!({}));
-    editor.open("untitled:Untitled-1", "SHOPPING LIST\n- apples\n- flour\n- $0");
+    editor.open("untitled:Untitled-1", "Yesterday we went to the coast.\nThere my sister saw a $0");
     let lines = editor.settled(1);
     assert!(lines.len() == 3 && lines[0] != lines[1] && lines[1] != lines[2], "{lines:?}");
     assert!(editor.lines(2).is_empty(), "nothing is likely enough to show unasked");

@@ -50,7 +50,7 @@ fn of_a_burst_of_requests_only_the_newest_is_computed_even_while_the_model_loads
     editor.settle();
     let burst: Vec<u64> = (0..50).map(|_| editor.request("textDocument/inlineCompletion", editor.here(1))).collect();
     let firsts: Vec<Value> =
-        burst.into_iter().map(|id| editor.reply(id)["result"]["items"][0]["insertText"].take()).collect();
+        burst.into_iter().map(|id| editor.reply(id)["result"]["items"][0]["insertText"].clone()).collect();
     assert_eq!(firsts[49], "as np");
     assert!(firsts.iter().filter(|first| first.is_null()).count() > 25);
 }
