@@ -168,6 +168,9 @@ impl Settings {
         let mut settings = Self::default();
         let named = std::env::var_os("ATTUNE_CONFIG").is_some();
         let Some(path) = Self::config_path().filter(|path| named || path.exists()) else { return Ok(settings) };
+        if path.is_relative() {
+            return Err(Error::Setting("set ATTUNE_CONFIG to the absolute path of a file".into()));
+        }
         let text = read_text(&path)?;
         let table: Value = toml::from_str(&text).map_err(|error| {
             let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);

@@ -67,8 +67,8 @@ impl Adapter {
     }
 
     pub fn apply(&mut self, learner: &mut Learner, hidden: &[f32]) -> Result<Applied<'_>> {
-        let columns = hidden.len() / self.head.width;
-        self.binding.set("hidden", &[columns, self.head.width], hidden.to_vec())?;
+        let columns = hidden.len() / self.head.state_width;
+        self.binding.set("hidden", &[columns, self.head.state_width], hidden.to_vec())?;
         let results = learner.apply.run(&mut self.binding, ["logits", "shifts", "likeness"], &Interrupt::default())?;
         Ok(Applied { adapter: self, results, columns })
     }

@@ -45,12 +45,12 @@ impl Learner {
 
     pub fn new(runtime: &Runtime, head: Arc<Head>, fitted: &Fitted) -> Result<Self> {
         Ok(Self {
-            head,
             width: fitted.projection.ncols(),
             features: runtime.session(step::features(fitted))?,
             base: runtime.session(step::base())?,
             step: runtime.session(step::step())?,
-            apply: runtime.session(step::apply(fitted))?,
+            apply: runtime.session(step::apply(fitted, head.width))?,
+            head,
         })
     }
 
@@ -61,15 +61,15 @@ impl Learner {
         pairs.filter(|(reading, token)| head.log_prob(reading, *token) < known).collect()
     }
 
-    /// Prepares a window's readings for the steps.
-    pub fn encode(&mut self, readings: Vec<Reading>, next: &[TokenId]) -> Result<Encoded> {
-        let positions = Self::lessons(&self.head, readings, next);
+    /// Prepares a window's [`Self::lessons`] for the steps.
+    pub fn encode(&mut self, mut positions: Vec<(Reading, TokenId)>) -> Result<Encoded> {
         if positions.is_empty() {
             return Ok(Encoded { positions, features: Vec::new() });
         }
         let mut binding = self.features.binding()?;
         let hidden = Reading::states(positions.iter().map(|(reading, _)| reading));
-        binding.set("hidden", &[positions.len(), self.head.width], hidden)?;
+        binding.set("hidden", &[positions.len(), self.head.state_width], hidden)?;
+        positions.iter_mut().for_each(|(reading, _)| reading.hidden = reading.hidden[..self.head.width].to_vec());
         let [features] = self.features.run(&mut binding, ["features"], &Interrupt::default())?;
         Ok(Encoded { positions, features: features.floats().to_vec() })
     }

@@ -48,11 +48,12 @@ pub(super) fn step() -> Graph {
 
 /// For each row of `hidden`, a column of each result: the `logits` of the adapter's tokens, their `shifts`, and the
 /// `likeness` of every support position.
-pub(super) fn apply(fitted: &Fitted) -> Graph {
+pub(super) fn apply(fitted: &Fitted, width: usize) -> Graph {
     let g = Graph::new();
     let hidden = g.input::<f32>("hidden");
     let features = fitted_features(&g, hidden, fitted);
-    g.output("logits", g.dots(g.input::<f32>("rows"), hidden));
+    let bounds = [0, width as i64, 1].map(|bound| g.constant(&[1], &[bound]));
+    g.output("logits", g.dots(g.input::<f32>("rows"), g.op("Slice", &[&[hidden], &bounds[..]].concat())));
     g.output("shifts", g.dots(g.input::<f32>("weights"), features));
     g.output("likeness", g.dots(g.input::<f32>("features"), features));
     g

@@ -6,7 +6,7 @@ use super::evidence::{FEATURES, Table};
 use crate::model::log_sum_exp;
 use crate::runtime::graph::{Graph, Value};
 
-const WIDTHS: [usize; 4] = [FEATURES, 96, 48, 1];
+const WIDTHS: [usize; 4] = [FEATURES, 128, 64, 1];
 
 /// Seeded weights to start training from, which correct nothing yet.
 pub(crate) fn untrained(random: &mut fastrand::Rng) -> Vec<DMatrix<f32>> {

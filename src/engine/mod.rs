@@ -104,6 +104,7 @@ impl Engine {
             self.desk.abandon(|_| true);
             self.documents.iter().for_each(|open| open.lock().rest());
             if rehome {
+                self.roots.lock().forget();
                 self.rehome();
             }
         }
@@ -218,6 +219,12 @@ impl Engine {
                 "{name}: the line is longer than the limit of {} bytes",
                 limits::LINE_BYTES
             )));
+        }
+        // An ignore file may have changed whenever the disk has been scanned.
+        let scans = open.home.indexer.as_ref().map_or(0, |indexer| indexer.scans());
+        if let (Some(path), true) = (&open.path, std::mem::replace(&mut open.scans, scans) != scans) {
+            let access = workspace::access(self.roots.lock().holding(path).as_deref(), path);
+            open.unindexed |= std::mem::replace(&mut open.access, access) != access;
         }
         let (settings, fitted) = self.configuration.read().clone();
         Ok(self.serves(open).then(|| View { home: open.home.clone(), site: open.site(offset), settings, fitted }))

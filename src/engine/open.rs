@@ -33,6 +33,8 @@ pub(super) struct Open {
     pub path: Option<PathBuf>,
     pub language_id: String,
     pub access: Access,
+    /// The index's count of scans when the access was last checked.
+    pub scans: u64,
     pub document: Arc<Document>,
     pub vetoes: Vetoes,
     /// Whether the index has yet to be told of the latest text.
@@ -56,6 +58,7 @@ impl Open {
             path,
             language_id,
             access,
+            scans: 0,
             document,
             vetoes,
             unindexed: true,
@@ -103,6 +106,7 @@ impl Open {
         if changes.all(|change| change == first)
             && text::names(old).count() == text::names(new).count()
             && first.0.len() > 2
+            && !self.document.language.is_keyword(first.0)
         {
             self.vetoes.renamed.retain(|name| name != first.0 && name != first.1);
             remember(&mut self.vetoes.renamed, first.0.into());

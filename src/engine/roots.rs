@@ -31,6 +31,11 @@ impl Roots {
         old != self.folders
     }
 
+    /// Stops every index. One starts afresh when it is next asked for.
+    pub fn forget(&mut self) {
+        self.indexers.clear();
+    }
+
     /// The innermost root that holds `path`, as it is written or once links are followed.
     pub fn holding(&self, path: &Path) -> Option<PathBuf> {
         let real = resolve(path);

@@ -142,7 +142,8 @@ impl Tuition {
         let Some(window) = missing.first().filter(|_| encode) else { return Ok(false) };
         let (tokens, from) = window.tokens(&model.head.vocabulary);
         let readings = model.read_all(&mut self.cache, &tokens[..tokens.len() - 1], from, interrupt)?;
-        self.encoded.insert(window.id, (self.learner.encode(readings, &tokens[from + 1..])?, self.clock));
+        let lessons = Learner::lessons(&model.head, readings, &tokens[from + 1..]);
+        self.encoded.insert(window.id, (self.learner.encode(lessons)?, self.clock));
         pupil.begun = true;
         self.evict();
         Ok(true)

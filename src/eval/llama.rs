@@ -92,7 +92,7 @@ impl Llama {
     fn launch(&mut self, offset: usize, tokens: usize) -> Result<()> {
         let before = &self.text[..offset];
         let starts: Vec<usize> = text::lines(before).map(|line| line.start).collect();
-        let steps = starts.iter().step_by(LINES).skip((starts.len() / LINES).saturating_sub(1));
+        let steps = starts.iter().skip((starts.len() / LINES).saturating_sub(1) * LINES).step_by(LINES / 4);
         let start = steps.copied().find(|start| offset - start <= PROMPT_BYTES).unwrap_or(starts[starts.len() - 1]);
         // A space belongs to the token after it, and a prompt that ends in one would throw the model.
         let prompt = format!("{}\n{}", self.chunks, before[start..].strip_suffix(' ').unwrap_or(&before[start..]));

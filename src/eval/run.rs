@@ -267,7 +267,8 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
             let mut lines = holes::choose(
                 sample,
                 wanted + if timed && wanted > 1 { 3 } else { 0 },
-                plan.holes_a_line,
+                // A server would answer a line's second hole from its first.
+                if timed { 1 } else { plan.holes_a_line },
                 &plan.kinds,
                 &mut random,
             );
@@ -279,14 +280,8 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
             // The extra lines give the harder moments. After the first, holes go down the file, which suits a prompt cache.
             let moments = [Moment::First, Moment::Jump, Moment::Paste].into_iter().filter(|_| timed);
             let moments = moments.chain(std::iter::repeat(Moment::Warm));
-            let mut holes: Vec<(Moment, &Hole)> = moments
-                .zip(&lines)
-                .flat_map(|(moment, line)| {
-                    line.iter()
-                        .take(if moment == Moment::Warm { usize::MAX } else { 1 })
-                        .map(move |hole| (moment, hole))
-                })
-                .collect();
+            let mut holes: Vec<(Moment, &Hole)> =
+                moments.zip(&lines).flat_map(|(moment, line)| line.iter().map(move |hole| (moment, hole))).collect();
             holes.sort_by_key(|(moment, hole)| (*moment != Moment::First, hole.line.start));
 
             for (subject, outcomes) in subjects.iter_mut().zip(&mut outcomes) {

@@ -34,7 +34,7 @@ pub struct Figures {
     pub token_cross_entropy: Option<Estimate>,
     /// Holes for which something was shown.
     pub shown_percent: Option<Estimate>,
-    /// Shown suggestions in which every character was right.
+    /// Shown suggestions in which every character was right, and that do not stop inside a word.
     pub shown_right_percent: Option<Estimate>,
     /// Shown suggestions with a name that is nowhere in the project.
     pub invented_percent: Option<Estimate>,
@@ -82,6 +82,12 @@ impl Outcome {
         self.offered.as_ref().map_or("", |offered| &offered.0) == self.answer
     }
 
+    fn is_right_so_far(&self) -> bool {
+        let is_word = |byte: Option<&u8>| byte.is_some_and(|&byte| text::is_word(byte));
+        let rest = self.answer.strip_prefix(self.new_text());
+        rest.is_some_and(|rest| !(is_word(self.new_text().as_bytes().last()) && is_word(rest.as_bytes().first())))
+    }
+
     fn new_text(&self) -> &str {
         self.offered.as_ref().map_or("", |offered| &offered.1)
     }
@@ -110,7 +116,7 @@ fn figures(outcomes: &[&Outcome]) -> Figures {
         identifier_cross_entropy: loss(0),
         token_cross_entropy: loss(1),
         shown_percent: share(&|o| o.offered.is_some()),
-        shown_right_percent: of_shown(&|o| o.answer.starts_with(o.new_text())),
+        shown_right_percent: of_shown(&Outcome::is_right_so_far),
         invented_percent: of_shown(&|o| o.invented),
         within_100_ms_percent: share(&prompt),
         latency: Latency::of(&outcomes.iter().map(|o| o.millis).collect::<Vec<_>>()),

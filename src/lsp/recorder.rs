@@ -12,8 +12,12 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn start(document: &str, text: &str) -> Self {
-        let file = std::path::Path::new(document).file_name().map(PathBuf::from);
+    pub fn start(document: &str, text: &str, roots: &[PathBuf]) -> Self {
+        // A replay in the project must know which file this is, or it would learn from the finished one.
+        let path = std::path::Path::new(document);
+        let within =
+            roots.iter().filter_map(|root| path.strip_prefix(root).ok()).min_by_key(|path| path.iter().count());
+        let file = within.map(PathBuf::from).or_else(|| path.file_name().map(PathBuf::from));
         Self {
             document: document.into(),
             trace: Trace { file, start_content: text.into(), end_content: text.into(), txns: Vec::new() },

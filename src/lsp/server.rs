@@ -207,7 +207,7 @@ impl Server {
         let open = state.current.clone().and_then(|name| Some((self.engine.text(&name)?, name)));
         let open = open.filter(|(_, name)| !workspace::secrets::is_secret_file(&workspace::resolve(name.as_ref())));
         let (text, name) = open.ok_or_else(|| crate::Error::Input("no file that may be recorded is open".into()))?;
-        state.recorder = Some(Recorder::start(&name, &text));
+        state.recorder = Some(Recorder::start(&name, &text, &state.roots));
         Ok(format!("recording {name}; run the command again to stop"))
     }
 

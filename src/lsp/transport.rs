@@ -9,7 +9,6 @@ use std::sync::mpsc;
 use futures_util::future::poll_fn;
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use serde::Serialize;
-use serde_json::Value;
 use tower_lsp_server::jsonrpc::{Error, Id, Request, Response};
 use tower_lsp_server::{ClientSocket, LanguageServer, LspService};
 use tower_service::Service;
@@ -33,7 +32,7 @@ enum Outgoing {
 }
 
 fn parse(body: &[u8]) -> Incoming {
-    let Ok(message) = serde_json::from_slice::<Value>(body) else {
+    let Ok(message) = wire::decode(body) else {
         return Incoming::Malformed(Response::from_error(Id::Null, Error::parse_error()));
     };
     let id = serde_json::from_value(message["id"].clone()).unwrap_or(Id::Null);
@@ -111,7 +110,7 @@ pub(super) async fn run<S: LanguageServer>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::json;
+    use serde_json::{Value, json};
     use tower_lsp_server::gen_lsp_types::{InitializeParams, InitializeResult};
     use tower_lsp_server::jsonrpc::Result;
 

@@ -1,6 +1,9 @@
 //! The protocol's framing: a `Content-Length` header, a blank line, and that many bytes.
 
 use std::io::{self, BufRead, Read, Write};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 /// The largest message that is read. A larger one is skipped.
 const MESSAGE_BYTES: u64 = 512 << 20;
@@ -33,6 +36,19 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     Ok((found == length).then_some(body))
 }
 
+/// A message as JSON. Editors can hold half a surrogate pair or a stray byte, and to drop an edit with one would
+/// leave us with the wrong text from then on. So each becomes a mark of the same length.
+pub(crate) fn decode(body: &[u8]) -> serde_json::Result<serde_json::Value> {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.").expect("a valid pattern"));
+    serde_json::from_slice(body).or_else(|_| {
+        let text: String =
+            body.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len())).collect();
+        let mend = |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}" } else { &escape[0] }.to_owned();
+        serde_json::from_str(&ESCAPE.replace_all(&text, mend))
+    })
+}
+
 pub(crate) fn write(output: &mut impl Write, message: &impl serde::Serialize) -> io::Result<()> {
     let body = serde_json::to_string(message)?;
     output.write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())?;
@@ -42,6 +58,12 @@ pub(crate) fn write(output: &mut impl Write, message: &impl serde::Serialize) ->
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_that_is_not_unicode_keeps_its_length() {
+        let body = [br#""\ud83d\ude00 \\ud83d \ud83d "#, &b"caf\xe9\""[..]].concat();
+        assert_eq!(decode(&body).unwrap(), "😀 \\ud83d \u{fffd} caf?");
+    }
 
     #[test]
     fn a_good_message_is_found_after_any_garbage() {

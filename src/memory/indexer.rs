@@ -26,6 +26,7 @@ struct State {
     sources: [Source; 2],
     /// Counts the changes to what [`Indexer::shelf`] gives.
     generation: u64,
+    scans: u64,
     /// Buffers that have not been indexed yet. Their old text is hidden at once.
     waiting: BTreeMap<PathBuf, Option<Arc<str>>>,
     in_hand: Vec<PathBuf>,
@@ -84,6 +85,11 @@ impl Indexer {
 
     pub fn generation(&self) -> u64 {
         self.0.state.lock().generation
+    }
+
+    /// How often the disk has been scanned.
+    pub fn scans(&self) -> u64 {
+        self.0.state.lock().scans
     }
 
     /// Everything indexed so far, without the file at `own`.
@@ -150,7 +156,8 @@ impl Shared {
                 let began = Instant::now();
                 project.scan();
                 watch.follow(&project.listing);
-                self.state.lock().disk_delay = DISK_DELAY.max(began.elapsed() * SCAN_REST);
+                let mut state = self.state.lock();
+                (state.disk_delay, state.scans) = (DISK_DELAY.max(began.elapsed() * SCAN_REST), state.scans + 1);
             }
             if std::mem::take(&mut first) && project.listed_bytes() > FIRST_BYTES {
                 project.update(focus.as_deref(), FIRST_BYTES);

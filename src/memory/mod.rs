@@ -2,14 +2,17 @@
 //!
 //! It is keyed on text, so it serves any model, and answers with none.
 
+mod analogy;
 mod index;
 mod indexer;
 mod lines;
 mod names;
+mod parallel;
 mod project;
 pub(crate) mod recall;
 mod shelf;
 mod similar;
+mod sketch;
 mod stored;
 mod watch;
 

@@ -2,8 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::analogy::Pieces;
 use super::lines::Lines;
 use crate::text;
+
+/// How many lines on each side of the cursor have their names cut into parts.
+const PART_LINES: usize = 12;
 
 /// Where a name, or any of several, is used. Nearness is `1/√lines`, and 0 if there is no use on that side.
 #[derive(Debug, Clone, Copy, Default)]
@@ -23,6 +27,8 @@ pub(crate) struct Names {
     sorted: Vec<(Box<str>, Usage)>,
     /// The names most likely to be wanted at the cursor, as indexes into `sorted`, best first.
     pressing: Vec<usize>,
+    /// The parts of the names in the nearest lines, in lower case, each with how far below the cursor it is.
+    parts: Vec<(Vec<u8>, f32)>,
 }
 
 impl Names {
@@ -49,7 +55,13 @@ impl Names {
         };
         let mut pressing: Vec<usize> = (0..sorted.len()).collect();
         pressing.sort_by(|&a, &b| urgency(b).total_cmp(&urgency(a)));
-        Self { sorted, pressing }
+        let parts_of = |line: usize| {
+            let parts: Vec<Vec<u8>> = Pieces::of(lines.line(line).as_bytes()).parts().collect();
+            parts.into_iter().map(move |part| (part, line as f32 - gap as f32))
+        };
+        let mut parts: Vec<(Vec<u8>, f32)> = lines.around(gap, PART_LINES, PART_LINES).flat_map(parts_of).collect();
+        parts.sort_by(|a, b| a.0.cmp(&b.0));
+        Self { sorted, pressing, parts }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &str> {
@@ -65,6 +77,20 @@ impl Names {
             .first()
             .filter(|(found, _)| found.as_bytes() == name)
             .map_or_else(Usage::default, |found| found.1)
+    }
+
+    /// How near the part of a name that `line` ends in is used, in any case and in any name: above, below, and earlier
+    /// in `line`.
+    pub fn part_nearness(&self, line: &[u8]) -> [f32; 3] {
+        let mut earlier: Vec<Vec<u8>> = Pieces::of(line).parts().collect();
+        let Some(part) = earlier.pop().filter(|_| line.last().is_some_and(u8::is_ascii_alphanumeric)) else {
+            return [0.0; 3];
+        };
+        let fits = |other: &[u8]| other == part || (part.len() >= 3 && other.starts_with(&part));
+        let uses =
+            self.parts[self.parts.partition_point(|other| other.0 < part)..].iter().take_while(|other| fits(&other.0));
+        let nearest = |side: f32| uses.clone().map(|other| side / other.1).fold(0.0, f32::max).sqrt();
+        [nearest(-1.0), nearest(1.0), f32::from(earlier.iter().any(|other| fits(other)))]
     }
 
     /// The joint usage of the names that start with `prefix`.

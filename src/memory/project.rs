@@ -33,7 +33,7 @@ pub(crate) struct Project {
     pub(super) listing: Listing,
     pub(super) origins: FxHashMap<PathBuf, Origin>,
     pub(super) base: Source,
-    changed: BTreeMap<PathBuf, Lines>,
+    pub(super) changed: BTreeMap<PathBuf, Lines>,
     overlay: Source,
 }
 
@@ -63,7 +63,8 @@ impl Project {
 
     /// Lets an open buffer override its file, or with `None` returns to the file. True if a new [`Self::scan`] is due.
     pub fn set_buffer(&mut self, path: PathBuf, text: Option<Arc<str>>) -> bool {
-        let Some(text) = text.filter(|text| text.len() <= limits::INDEXED_FILE_BYTES) else {
+        let allowed = || workspace::access(Some(&self.root), &path) == workspace::Access::Full;
+        let Some(text) = text.filter(|text| text.len() <= limits::INDEXED_FILE_BYTES && allowed()) else {
             self.buffers.remove(&path);
             return false;
         };
@@ -139,20 +140,33 @@ impl Project {
             return false;
         }
 
-        let mut parts: Vec<Part> =
+        // Unsaved text stays in the small index, because the large one is written to the cache.
+        let is_saved = |path: &PathBuf, lines: &Lines| {
+            !self.buffers.contains_key(path)
+                || workspace::read_text(path).is_ok_and(|text| Lines::of(&text).bytes() == lines.bytes())
+        };
+        let is_much = |parts: &[Part]| {
+            let bytes: usize = parts.iter().map(|part| part.1.bytes().len()).sum();
+            bytes > (self.base.index.lines.bytes().len() / 16).max(MERGE_BYTES)
+        };
+        let mut small: Vec<Part> =
             self.changed.iter().map(|(path, lines)| (path.clone(), lines, 0..lines.len())).collect();
-        let changed_bytes: usize = self.changed.values().map(|lines| lines.bytes().len()).sum();
-        let merge = changed_bytes > (self.base.index.lines.bytes().len() / 16).max(MERGE_BYTES);
-        if merge {
-            parts.extend(self.base.visible().map(|file| self.base.index.part(file)));
+        let mut large: Vec<Part> = Vec::new();
+        if is_much(&small) {
+            large.extend(small.extract_if(.., |(path, lines, _)| is_saved(path, lines)));
         }
-        let built = Source::new(Arc::new(Index::build(parts)));
+        let merge = is_much(&large);
         if merge {
-            (self.base, self.overlay) = (built, Source::default());
-            self.changed.clear();
+            large.extend(self.base.visible().map(|file| self.base.index.part(file)));
         } else {
-            self.overlay = built;
+            small.append(&mut large);
         }
+        let (large, small) = (merge.then(|| Index::build(large)), Index::build(small));
+        if let Some(large) = large {
+            self.base = Source::new(Arc::new(large));
+        }
+        self.overlay = Source::new(Arc::new(small));
+        self.changed.retain(|path, _| self.overlay.index.file_named(path).is_some());
         merge
     }
 }

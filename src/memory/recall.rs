@@ -3,12 +3,16 @@
 use memchr::{memchr, memmem, memrchr};
 use rustc_hash::FxHashMap;
 
-use super::{Lines, Shelf};
+use super::Shelf;
+pub(crate) use super::parallel::MEASURES;
+use super::parallel::{Echo, Parallels};
+use super::similar::Library;
+use super::sketch::Sketch;
 use crate::page::Page;
 use crate::text::{self, is_word};
 
 /// The lengths of context that are matched, in words and signs.
-const LEVELS: [usize; 6] = [1, 2, 3, 5, 9, 16];
+pub(crate) const LEVELS: [usize; 6] = [1, 2, 3, 5, 9, 16];
 /// This file, the related files, and the rest.
 const TIERS: usize = 3;
 /// How many occurrences are followed for each tier and level.
@@ -20,7 +24,7 @@ const UNIT_BYTES: usize = 24;
 
 pub(crate) const COUNTS: usize = TIERS * LEVELS.len();
 /// The measures of [`Occurrence::likeness`].
-pub(crate) const LIKENESSES: usize = 9;
+pub(crate) const LIKENESSES: usize = 10;
 
 /// Cuts text into the units that votes are counted in: a model's tokens, or with no model, parts of words.
 pub(crate) trait Units {
@@ -38,9 +42,20 @@ pub(crate) struct Vote {
     pub weights: [f32; TIERS],
     /// The best of each measure of likeness.
     pub likeness: [f32; LIKENESSES],
+    /// The weight of the parallel lines as they stand, and with their names swapped.
+    pub echoes: [f32; 2],
+    /// The measures of the heaviest of each, and its weight.
+    pub loudest: [([f32; MEASURES], f32); 2],
 }
 
 impl Vote {
+    fn hear(&mut self, version: usize, echo: &Echo) {
+        self.echoes[version] += echo.weight;
+        if echo.weight > self.loudest[version].1 {
+            self.loudest[version] = (echo.measures, echo.weight);
+        }
+    }
+
     pub fn weight(&self) -> f32 {
         self.weights.iter().sum()
     }
@@ -59,8 +74,30 @@ impl Vote {
 #[derive(Debug, Default)]
 pub(crate) struct Votes {
     pub total: Vote,
-    /// The heaviest first.
+    /// By their [`Self::standing`], the best first.
     pub units: Vec<(u32, Vote)>,
+}
+
+impl Votes {
+    fn of(&mut self, unit: u32) -> &mut Vote {
+        match self.units.iter().position(|known| known.0 == unit) {
+            Some(place) => &mut self.units[place].1,
+            None => &mut self.units.push_mut((unit, Vote::default())).1,
+        }
+    }
+
+    /// A vote's share of the occurrences, and of the parallel lines in each version.
+    pub fn shares(&self, vote: &Vote) -> [f32; 3] {
+        let total = &self.total;
+        [(vote.weight(), total.weight()), (vote.echoes[0], total.echoes[0]), (vote.echoes[1], total.echoes[1])]
+            .map(|(part, whole)| part / (whole + 1e-6))
+    }
+
+    /// How much a vote deserves a place among the candidates, from 0 to 1.
+    pub fn standing(&self, vote: &Vote) -> f32 {
+        let [exact, plain, swapped] = self.shares(vote);
+        0.7 * exact + 0.1 * plain + 0.2 * swapped
+    }
 }
 
 struct Occurrence {
@@ -68,46 +105,15 @@ struct Occurrence {
     /// A bit for each level whose sample has it.
     levels: u8,
     /// The length of the match; how alike the line so far, the line before, the lines above and the lines below are;
-    /// the nearness above and below; whether it is on the very next line; whether its whole line so far matches.
+    /// the nearness above and below; whether it is on the very next line; whether its whole line so far matches, and if
+    /// so, its nearness.
     likeness: [f32; LIKENESSES],
-}
-
-/// A set of hashed three-byte pieces of text.
-#[derive(Clone, Copy)]
-struct Sketch([u64; 8]);
-
-impl Sketch {
-    fn of(text: &[u8]) -> Self {
-        let mut bits = [0; 8];
-        for piece in text.windows(3) {
-            let hash = u32::from_le_bytes([piece[0], piece[1], piece[2], 0]).wrapping_mul(0x9E37_79B1) >> 23;
-            bits[hash as usize / 64] |= 1 << (hash % 64);
-        }
-        Self(bits)
-    }
-
-    /// The Jaccard index.
-    fn overlap(&self, other: &Self) -> f32 {
-        let count =
-            |join: fn(u64, u64) -> u64| self.0.iter().zip(other.0).map(|(&a, b)| join(a, b).count_ones()).sum::<u32>();
-        count(|a, b| a & b) as f32 / (count(|a, b| a | b) as f32 + 1.0)
-    }
-
-    /// The line before, the lines above and the lines below the line that starts at `start`.
-    fn surroundings(text: &[u8], start: usize) -> [Self; 3] {
-        let above = &text[start.saturating_sub(160)..start];
-        let above = &above[memrchr(0, above).map_or(0, |at| at + 1)..];
-        let previous = &above[memrchr(b'\n', &above[..above.len().saturating_sub(1)]).unwrap_or(0)..];
-        let below = &text[start + memchr(b'\n', &text[start..]).unwrap_or(0)..];
-        let below = &below[..below.len().min(56)];
-        [previous, above, &below[..memchr(0, below).unwrap_or(below.len())]].map(Self::of)
-    }
 }
 
 /// Asks the memory about one line, again and again as it grows.
 pub(crate) struct Recall<'a> {
-    pub page: &'a Page,
-    pub shelf: &'a Shelf,
+    pub library: Library<'a>,
+    parallels: Parallels<'a>,
     /// The end of the lines above.
     above: &'a [u8],
     surroundings: [Sketch; 3],
@@ -120,11 +126,14 @@ impl<'a> Recall<'a> {
         let body = page.body();
         let (text, start) = (body.lines.bytes(), body.lines.start(body.gap));
         let above = &text[start.saturating_sub(CONTEXT_BYTES)..start];
-        Self { page, shelf, above, surroundings: Sketch::surroundings(text, start), met: FxHashMap::default() }
-    }
-
-    fn lines(&self, source: usize) -> &'a Lines {
-        if source == 0 { &self.page.body().lines } else { &self.shelf.sources()[source - 1].index.lines }
+        let library = Library { page, shelf };
+        Self {
+            library,
+            parallels: Parallels::new(library),
+            above,
+            surroundings: Sketch::surroundings(text, start),
+            met: FxHashMap::default(),
+        }
     }
 
     /// The evidence for what follows `line`. The units start at `pending`, the text at the end of `line` that no
@@ -134,7 +143,7 @@ impl<'a> Recall<'a> {
         let context = [self.above, line].concat();
         let lengths = level_lengths(&context, pending.len().min(line.len()));
         let mut found = self.on_page(&context, &lengths);
-        for (index, source) in self.shelf.sources().into_iter().enumerate() {
+        for (index, source) in self.library.shelf.sources().into_iter().enumerate() {
             for (level, &length) in lengths.iter().enumerate() {
                 let starts = source.sample(&context[context.len() - length..], SAMPLE);
                 if starts.is_empty() {
@@ -146,38 +155,43 @@ impl<'a> Recall<'a> {
         found.sort_unstable();
 
         let (mut votes, mut next) = (Votes::default(), pending.to_vec());
-        let mut places: FxHashMap<u32, usize> = FxHashMap::default();
+        let mut first = |rest: &[u8]| {
+            let rest = &rest[..rest.len().min(UNIT_BYTES)];
+            next.truncate(pending.len());
+            next.extend(&rest[..memchr(b'\n', rest).unwrap_or(rest.len())]);
+            units.first(if next.is_empty() { b"\n" } else { &next })
+        };
         let sketch = Sketch::of(&line[line.len().saturating_sub(64)..]);
         for same in found.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let (source, end, _) = same[0];
-            let rest = &self.lines(source).bytes()[end..];
-            let rest = &rest[..rest.len().min(UNIT_BYTES)];
+            let rest = &self.library.lines(source).bytes()[end..];
             if rest.first().is_none_or(|&byte| byte == 0) {
                 continue;
             }
-            next.truncate(pending.len());
-            next.extend(&rest[..memchr(b'\n', rest).unwrap_or(rest.len())]);
-            let Some(unit) = units.first(if next.is_empty() { b"\n" } else { &next }) else { continue };
+            let Some(unit) = first(rest) else { continue };
             let likeness = self.likeness(source, end, &context, line, &sketch);
             let levels = same.iter().fold(0, |levels, found| levels | found.2);
             let occurrence = Occurrence { tier: source.min(TIERS - 1), levels, likeness };
-            let place = *places.entry(unit).or_insert_with(|| {
-                votes.units.push((unit, Vote::default()));
-                votes.units.len() - 1
-            });
-            votes.units[place].1.add(&occurrence);
+            votes.of(unit).add(&occurrence);
             votes.total.add(&occurrence);
         }
-        votes.units.sort_by(|a, b| b.1.weight().total_cmp(&a.1.weight()));
-        votes
+        for (version, echoes) in self.parallels.echoes(line).iter().enumerate() {
+            for (unit, echo) in echoes.iter().filter_map(|echo| Some((first(&echo.rest)?, echo))) {
+                votes.of(unit).hear(version, echo);
+                votes.total.hear(version, echo);
+            }
+        }
+        let mut units = std::mem::take(&mut votes.units);
+        units.sort_by(|a, b| votes.standing(&b.1).total_cmp(&votes.standing(&a.1)));
+        Votes { units, ..votes }
     }
 
     /// The ends of the nearest matches on the page at each level. The page is scanned, so it is never out of date.
     fn on_page(&self, context: &[u8], lengths: &[usize]) -> Vec<(usize, usize, u8)> {
-        let body = self.page.body();
+        let body = self.library.page.body();
         let (text, gap) = (body.lines.bytes(), body.lines.start(body.gap));
         let mut found = Vec::new();
-        let Some(&shortest) = lengths.first().filter(|_| self.page.learnable) else { return found };
+        let Some(&shortest) = lengths.first().filter(|_| self.library.page.learnable) else { return found };
         let ends = memmem::find_iter(text, &context[context.len() - shortest..]).map(|start| start + shortest);
         let mut ends: Vec<usize> = ends.filter(|&end| end != gap).collect();
         for (level, &length) in lengths.iter().enumerate() {
@@ -198,7 +212,7 @@ impl<'a> Recall<'a> {
         line: &[u8],
         sketch: &Sketch,
     ) -> [f32; LIKENESSES] {
-        let (lines, gap) = (self.lines(source), self.page.body().gap);
+        let (lines, gap) = (self.library.lines(source), self.library.page.body().gap);
         let text = lines.bytes();
         let start = memrchr(b'\n', &text[..end]).map_or(0, |at| at + 1);
         let matched = text::shared_prefix(text[..end].iter().rev(), context.iter().rev());
@@ -218,6 +232,7 @@ impl<'a> Recall<'a> {
             nearness(distance),
             f32::from(distance == 1.0 && matched > line.len()),
             f32::from(matched > line.len()),
+            f32::from(matched > line.len()) * nearness(distance.abs()).powi(2),
         ]
     }
 }

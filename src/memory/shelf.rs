@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::{Index, Part};
+use super::similar::Address;
 
 /// How much text the related files may have.
 const RELATED_BYTES: usize = 256 << 10;
@@ -44,13 +46,18 @@ impl Source {
     }
 }
 
+/// A page's key, and whether it may be learned from.
+type PageId = (u64, bool);
+
 /// Other files, nested by how near they are. No file is visible in two sources.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Shelf {
     /// The files that share most rare names with the document.
     pub related: Source,
     /// The rest: the large index, and the small one of files changed since it was built.
     pub rest: [Source; 2],
+    /// The places last found to be like the cursor's, and the page that they are for.
+    pub(super) similar: Mutex<Option<(PageId, Vec<Address>)>>,
 }
 
 impl Shelf {
@@ -61,6 +68,12 @@ impl Shelf {
     /// Whether some visible file has this text.
     pub fn holds(&self, text: &[u8]) -> bool {
         self.sources().iter().any(|source| !source.sample(text, 16).is_empty())
+    }
+
+    /// How often the related files have this text, and how often the rest do, each up to a small limit.
+    pub fn counts(&self, text: &[u8]) -> [usize; 2] {
+        let [related, base, changed] = self.sources().map(|source| source.sample(text, 12).len());
+        [related, (base + changed).min(12)]
     }
 
     /// Sets the files most like a document apart, reusing the index of `earlier` if they are the same.

@@ -15,6 +15,8 @@ const ABOVE: usize = 7;
 const BELOW: usize = 4;
 /// How many occurrences of a term are followed in each source.
 const SAMPLE: usize = 32;
+/// The most places that are found.
+const PLACES: usize = 11;
 
 /// A line of the page or of another file.
 #[derive(Clone, Copy)]
@@ -72,64 +74,98 @@ fn terms(lines: &Lines, line: usize) -> Vec<&[u8]> {
     terms
 }
 
-/// The lines whose neighbours are most like the cursor's, best first and not next to each other.
-///
-/// Each occurrence of a term from `n` lines above the cursor votes for the line `n` below it, and likewise from below.
-pub(crate) fn similar<'a>(page: &'a Page, shelf: &'a Shelf, most: usize) -> Vec<Place<'a>> {
-    let (body, sources) = (page.body(), shelf.sources());
-    let lines_of = |source: usize| if source == 0 { &body.lines } else { &sources[source - 1].index.lines };
-    let mut votes: FxHashMap<(usize, usize), f32> = FxHashMap::default();
-    for line in body.lines.around(body.gap, ABOVE, BELOW).filter(|&line| line != body.gap) {
-        let (shift, terms) = (body.gap as isize - line as isize, terms(&body.lines, line));
-        let comment = if page.language().is_comment(body.lines.line(line)) { 0.4 } else { 1.0 };
-        let weight = comment / (shift.abs() as f32).powf(0.7) / (terms.len() as f32).sqrt();
-        for term in terms {
-            let own = memmem::find_iter(body.lines.bytes(), term).filter(|_| page.learnable);
-            let mut own: Vec<usize> = own.collect();
-            own.sort_by_key(|at| at.abs_diff(body.lines.start(body.gap)));
-            own.truncate(SAMPLE);
-            let found = [own].into_iter().chain(sources.iter().map(|source| source.sample(term, SAMPLE)));
-            let mut seen = 0;
-            for (source, starts) in found.enumerate() {
-                // A term is as rare as it is in this source and the nearer ones.
-                seen += starts.len();
-                let vote = weight * [1.2, 1.0, 0.9, 0.9][source] * (1.0 + 24.0 / (1.0 + seen as f32)).ln();
-                for start in starts {
-                    let target = lines_of(source).line_of(start + 1) as isize + shift;
-                    for (slip, share) in [(-2, 0.3), (-1, 0.55), (0, 1.0), (1, 0.55), (2, 0.3)] {
-                        if let Ok(target) = usize::try_from(target + slip) {
-                            *votes.entry((source, target)).or_default() += vote * share;
-                        }
+/// A line, by its source and its index there. Source 0 is the page, and the others are the shelf's.
+pub(super) type Address = (usize, usize);
+
+/// A page and the other files, as numbered sources of lines.
+#[derive(Clone, Copy)]
+pub(crate) struct Library<'a> {
+    pub page: &'a Page,
+    pub shelf: &'a Shelf,
+}
+
+impl<'a> Library<'a> {
+    pub(super) fn lines(self, source: usize) -> &'a Lines {
+        if source == 0 { &self.page.body().lines } else { &self.shelf.sources()[source - 1].index.lines }
+    }
+
+    /// Up to `most` lines of each source that have `term`, each with how much that says.
+    pub(super) fn find(self, term: &[u8], most: usize) -> Vec<(Address, f32)> {
+        let body = self.page.body();
+        let mut own: Vec<usize> = memmem::find_iter(body.lines.bytes(), term).filter(|_| self.page.learnable).collect();
+        own.sort_by_key(|at| at.abs_diff(body.lines.start(body.gap)));
+        own.truncate(most);
+        let others = self.shelf.sources().map(|source| source.sample(term, most));
+        let mut found = Vec::new();
+        for (source, starts) in [own].into_iter().chain(others).enumerate() {
+            // A term is as rare as it is in this source and the nearer ones.
+            let seen = found.len() + starts.len();
+            let rarity = [1.2, 1.0, 0.9, 0.9][source] * (1.0 + 24.0 / (1.0 + seen as f32)).ln();
+            found.extend(starts.into_iter().map(|start| ((source, self.lines(source).line_of(start + 1)), rarity)));
+        }
+        found
+    }
+
+    fn place(self, (source, line): Address) -> Option<Place<'a>> {
+        let lines = self.lines(source);
+        let Some(other) = source.checked_sub(1).map(|other| self.shelf.sources()[other]) else {
+            return Some(Place { lines, line, path: None });
+        };
+        let file = other.index.file_of(lines.start(line));
+        (!other.hidden[file]).then(|| Place { lines, line, path: Some(&other.index.files[file].path) })
+    }
+
+    /// The lines whose neighbours are most like the cursor's, best first and not next to each other.
+    pub(super) fn similar(self) -> Vec<Address> {
+        let known = self.shelf.similar.lock().clone().filter(|known| known.0 == (self.page.key, self.page.learnable));
+        known.map(|known| known.1).unwrap_or_else(|| {
+            let found = self.search();
+            *self.shelf.similar.lock() = Some(((self.page.key, self.page.learnable), found.clone()));
+            found
+        })
+    }
+
+    /// Each occurrence of a term from `n` lines above the cursor votes for the line `n` below it, and likewise from below.
+    fn search(self) -> Vec<Address> {
+        let (body, mut votes) = (self.page.body(), FxHashMap::<Address, f32>::default());
+        for line in body.lines.around(body.gap, ABOVE, BELOW).filter(|&line| line != body.gap) {
+            let (shift, terms) = (body.gap as isize - line as isize, terms(&body.lines, line));
+            let comment = if self.page.language().is_comment(body.lines.line(line)) { 0.4 } else { 1.0 };
+            let weight = comment / (shift.abs() as f32).powf(0.7) / (terms.len() as f32).sqrt();
+            for ((source, line), rarity) in terms.into_iter().flat_map(|term| self.find(term, SAMPLE)) {
+                for (slip, share) in [(-2, 0.3), (-1, 0.55), (0, 1.0), (1, 0.55), (2, 0.3)] {
+                    if let Some(target) = line.checked_add_signed(shift + slip) {
+                        *votes.entry((source, target)).or_default() += weight * rarity * share;
                     }
                 }
             }
         }
-    }
 
-    let mut ranked: Vec<((usize, usize), f32)> = votes.into_iter().collect();
-    ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-    let mut places: Vec<Place> = Vec::new();
-    for ((source, line), _) in ranked {
-        let lines = lines_of(source);
-        if line >= lines.len() || lines.is_break(line) || (source == 0 && line.abs_diff(body.gap) <= 3) {
-            continue;
+        let mut ranked: Vec<(Address, f32)> = votes.into_iter().collect();
+        ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let text = |(source, line): Address| self.lines(source).span(self.lines(source).around(line, 1, 1));
+        let mut found: Vec<Address> = Vec::new();
+        for ((source, line), _) in ranked {
+            let lines = self.lines(source);
+            if line >= lines.len() || lines.is_break(line) || (source == 0 && line.abs_diff(body.gap) <= 3) {
+                continue;
+            }
+            let repeats = |&other: &Address| {
+                (other.0 == source && other.1.abs_diff(line) <= 4) || text(other) == text((source, line))
+            };
+            if self.place((source, line)).is_some() && !found.iter().any(repeats) {
+                found.push((source, line));
+            }
+            if found.len() >= PLACES {
+                break;
+            }
         }
-        let file = source.checked_sub(1).map(|other| (sources[other], sources[other].index.file_of(lines.start(line))));
-        let repeats = |other: &Place<'a>| {
-            let text = |place: (&'a Lines, usize)| place.0.span(place.0.around(place.1, 1, 1));
-            (std::ptr::eq(other.lines, lines) && other.line.abs_diff(line) <= 4)
-                || text((other.lines, other.line)) == text((lines, line))
-        };
-        if !file.is_some_and(|(source, file)| source.hidden[file]) && !places.iter().any(repeats) {
-            places.push(Place {
-                lines,
-                line,
-                path: file.map(|(source, file)| source.index.files[file].path.as_path()),
-            });
-        }
-        if places.len() >= most {
-            break;
-        }
+        found
     }
-    places
+}
+
+/// The places most like the cursor's, best first.
+pub(crate) fn similar<'a>(page: &'a Page, shelf: &'a Shelf, most: usize) -> Vec<Place<'a>> {
+    let library = Library { page, shelf };
+    library.similar().into_iter().take(most).filter_map(|address| library.place(address)).collect()
 }

@@ -16,7 +16,7 @@ use crate::cache;
 use crate::error::{AtPath, Result};
 
 /// Changes whenever the layout does, or what may be learned from a file.
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 /// Smaller roots are indexed about as fast as they would be loaded.
 pub(super) const WORTH_STORING_BYTES: usize = 8 << 20;
 /// An index that has not been written for this long is deleted when another is.
@@ -34,15 +34,11 @@ impl Project {
     /// The file is four numbers (the format, two lengths and a checksum), the text and its files, and the suffixes.
     pub(super) fn store(&self, folder: &Path) -> Result<()> {
         let index = &*self.base.index;
-        // A buffer may hold text that its user never meant to save.
-        let unsaved = |(path, origin): (&PathBuf, &Origin)| {
-            let saved = || super::Lines::of(&crate::workspace::read_text(path).unwrap_or_default());
-            matches!(origin, Origin::Buffer(_))
-                && index.file_named(path).is_some_and(|file| index.span(file).as_bytes() != saved().bytes())
-        };
+        // The large index never has unsaved text, which its user may not mean to keep.
+        let origins: FxHashMap<&PathBuf, &Origin> =
+            self.origins.iter().filter(|(path, _)| !self.changed.contains_key(*path)).collect();
         // A path that is not Unicode cannot be written, and then the root is simply indexed each time.
-        let contents = postcard::to_stdvec(&(&index.lines, &index.files, &self.origins));
-        let Some(contents) = contents.ok().filter(|_| !self.origins.iter().any(unsaved)) else { return Ok(()) };
+        let Ok(contents) = postcard::to_stdvec(&(&index.lines, &index.files, origins)) else { return Ok(()) };
         let header = [FORMAT, contents.len() as u64, index.suffixes.len() as u64, checksum(&contents, &index.suffixes)];
         let (_lock, path) = (cache::lock(folder)?, path_in(folder, &self.root));
         #[cfg(unix)]
@@ -91,7 +87,13 @@ mod tests {
         for name in ["kept", "changed", "gone"] {
             fs::write(root.path().join(format!("{name}.py")), format!("{name}_value = 1\n").repeat(9)).unwrap();
         }
-        start().0.store(folder.path()).unwrap();
+        let mut first = Project::new(root.path(), Vec::new());
+        first.set_buffer(root.path().join("new.py"), Some("unsaved_value = 1\n".into()));
+        first.scan();
+        assert!(first.update(None, usize::MAX));
+        first.store(folder.path()).unwrap();
+        let stored = fs::read(path_in(folder.path(), root.path())).unwrap();
+        assert!(memchr::memmem::find(&stored, b"unsaved_").is_none());
         fs::write(root.path().join("changed.py"), "fresh_value = 2\n").unwrap();
         fs::remove_file(root.path().join("gone.py")).unwrap();
         let (project, restored) = start();

@@ -29,6 +29,11 @@ impl Config {
         serde_json::from_str(&crate::workspace::read_text(&folder.join("config.json"))?).map_err(bad_model)
     }
 
+    /// The layers whose states, beside the last, describe a position to the adapter.
+    pub fn tapped_layers(&self) -> [usize; 2] {
+        [self.num_hidden_layers / 2, self.num_hidden_layers * 4 / 5]
+    }
+
     pub fn head_size(&self) -> usize {
         self.hidden_size / self.num_attention_heads
     }

@@ -79,14 +79,20 @@ impl<'a> Builder<'a> {
         ];
         let mut stream = self.exact(g.input::<f32>("embeddings"), &self.rotation);
         let [mut normed, _] = self.norm(stream, self.config.hidden_size, self.config.rms_norm_eps);
+        let mut tapped = Vec::new();
         for layer in tracked("Exporting the model", 0..self.config.num_hidden_layers, report) {
             [stream, normed] = self.add_and_norm(stream, self.attention(layer, normed, &shared)?);
+            tapped.extend(self.config.tapped_layers().contains(&layer).then_some(normed));
             [stream, normed] = self.add_and_norm(stream, self.feed_forward(layer, normed)?);
             g.spill(file, FILES[1], &mut written).at(path)?;
         }
-        let [wanted] = g.node("Gather", &[normed, g.input::<i64>("wanted")], &[("axis", Attribute::Int(1))]);
+        let rows = g.input::<i64>("wanted");
+        let pick = |state: Value| g.node::<1>("Gather", &[state, rows], &[("axis", Attribute::Int(1))])[0];
+        let wanted = pick(normed);
         let unrotate = scale_rows(self.rotation.clone(), self.checkpoint.matrix("norm")?.as_slice()).transpose();
-        g.output("hidden", self.exact(wanted, &unrotate));
+        let states: Vec<Value> =
+            [self.exact(wanted, &unrotate)].into_iter().chain(tapped.into_iter().map(pick)).collect();
+        g.output("hidden", g.node::<1>("Concat", &states, &[("axis", Attribute::Int(2))])[0]);
         g.output("logits", self.output_layer(wanted, &unrotate)?);
         g.spill(file, FILES[1], &mut written).at(path)?;
         Ok(self.g)

@@ -15,11 +15,14 @@ pub(crate) struct Head {
     pub vocabulary: Vocabulary,
     pub(super) embeddings: Vec<bf16>,
     pub width: usize,
+    /// The length of [`Reading::hidden`].
+    pub state_width: usize,
 }
 
 /// The state and the likeliest next tokens at one position. All line ends count as one token.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Reading {
+    /// The state that the output layer reads, and then those of earlier layers.
     pub hidden: Vec<f32>,
     /// Tokens within the line and their log-probabilities, the likeliest first.
     pub top: Vec<(TokenId, f32)>,

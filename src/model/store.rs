@@ -12,7 +12,7 @@ use crate::progress::Report;
 use crate::settings::Settings;
 
 /// Changes whenever the exported files do.
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 /// Written last, so that an export that was cut short does not count.
 const SEAL: &str = "seal";
 

@@ -75,7 +75,7 @@ impl Pass {
     }
 
     pub fn read(&self, row: usize, pending: &[u8]) -> Reading {
-        let (width, tokens) = (self.head.width, self.head.vocabulary.len());
+        let (width, tokens) = (self.head.state_width, self.head.vocabulary.len());
         self.head.read(&self.hidden()[row * width..][..width], &self.logits.floats()[row * tokens..][..tokens], pending)
     }
 }
@@ -97,7 +97,12 @@ impl Transformer {
         File::open(&embeddings)
             .and_then(|mut file| file.read_exact(bytemuck::cast_slice_mut(&mut rows)))
             .at(&embeddings)?;
-        let head = Arc::new(Head { vocabulary, embeddings: rows, width: config.hidden_size });
+        let head = Arc::new(Head {
+            vocabulary,
+            embeddings: rows,
+            width: config.hidden_size,
+            state_width: config.hidden_size * (1 + config.tapped_layers().len()),
+        });
         Ok(Self { session, config, runtime, head })
     }
 

@@ -109,6 +109,13 @@ impl Language {
         Self::all().iter().find(|language| language.extensions.contains(&extension))
     }
 
+    /// Whether the grammar has a word of its own that is spelt so, such as `return` or `true`.
+    pub(crate) fn is_keyword(&self, word: &str) -> bool {
+        let Some(grammar) = &self.grammar else { return false };
+        grammar.parser.id_for_node_kind(word, false) != 0
+            || ["true", "false", "null", "none", "nil", "this", "self"].contains(&&*word.to_lowercase())
+    }
+
     /// Whether a line, without its indent, is only a comment.
     pub(crate) fn is_comment(&self, line: &str) -> bool {
         self.comments.iter().any(|start| line.starts_with(start) || line == start.trim_end())

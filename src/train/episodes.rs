@@ -24,7 +24,7 @@ use crate::progress::Report;
 use crate::settings::Adapt;
 use crate::{Settings, text};
 
-const BLOCKS_A_FILE: usize = 6;
+const BLOCKS_A_FILE: usize = 8;
 const BLOCK_LINES: usize = 12;
 const LINE_TOKENS: usize = 48;
 
@@ -47,8 +47,8 @@ pub(super) struct Block {
 /// The blocks of one file.
 pub(super) struct Episode {
     pub blocks: Vec<Block>,
-    /// Each support window's readings, and the tokens that came next.
-    pub windows: FxHashMap<u64, (Vec<Reading>, Vec<TokenId>)>,
+    /// What each support window has to teach.
+    pub windows: FxHashMap<u64, Vec<(Reading, TokenId)>>,
 }
 
 /// Reads an episode from each sample. If `varied`, the prompts, the support and the text below differ from block to
@@ -149,7 +149,7 @@ impl Reader<'_> {
                     from,
                     &Vec::new(),
                 )?;
-                episode.windows.insert(window.id, (read, tokens[from + 1..].to_vec()));
+                episode.windows.insert(window.id, Learner::lessons(&head, read, &tokens[from + 1..]));
             }
 
             let mut block = Block { shelf, windows, lines: Vec::new() };

@@ -54,9 +54,7 @@ pub(super) fn gather(
         report,
         learner,
         |learner, episode| {
-            let encode = |(&id, (readings, next)): (&u64, &(Vec<Reading>, Vec<u32>))| {
-                Ok((id, learner.encode(readings.clone(), next)?))
-            };
+            let encode = |(&id, lessons): (&u64, &Vec<_>)| Ok((id, learner.encode(lessons.clone())?));
             let encoded: FxHashMap<u64, Encoded> = episode.windows.iter().map(encode).collect::<Result<_>>()?;
             let mut examples = Vec::new();
             for block in &episode.blocks {

@@ -12,9 +12,11 @@ use crate::runtime::optimiser::Adam;
 /// The share of the mean eigenvalue that is added to each, so that flat directions are not blown up.
 const RIDGE: f32 = 0.05;
 const WHITENING_STATES: usize = 30_000;
+/// How many of the largest directions are kept.
+const AXES: usize = 768;
 /// The width of the feature map.
 const FEATURES: usize = 256;
-const STEPS_A_FILE: usize = 5;
+const STEPS_A_FILE: usize = 12;
 const RATE: f32 = 7e-4;
 const SUPPORT: usize = 768;
 const QUERIES: usize = 256;
@@ -33,41 +35,46 @@ pub(super) fn fit(
     let tasks: Vec<Task> =
         episodes.iter().map(|episode| Task::of(head, episode)).filter(|task| task.windows.len() >= 4).collect();
     let all: Vec<&Reading> =
-        tasks.iter().flat_map(|task| task.windows.iter().flatten()).map(|position| &position.0).collect();
+        tasks.iter().flat_map(|task| task.windows.iter().copied().flatten()).map(|position| &position.0).collect();
     if all.is_empty() {
         return Err(Error::Input("there is too little code to train on".into()));
     }
     let states = Reading::states(all.iter().copied().step_by(all.len().div_ceil(WHITENING_STATES)));
-    let mut states = DMatrix::from_vec(head.width, states.len() / head.width, states);
+    let width = head.state_width;
+    let mut states = DMatrix::from_vec(width, states.len() / width, states);
     let centre = states.column_mean();
     states.column_iter_mut().for_each(|mut state| state -= &centre);
+    // Each layer's state gets the same say.
+    let scale = |start: usize| (states.ncols() as f32).sqrt() / states.rows(start, head.width).norm();
+    let scales: Vec<f32> = (0..width).step_by(head.width).map(scale).collect();
+    let scales = DVector::from_fn(width, |row, _| scales[row / head.width]);
+    states.column_iter_mut().for_each(|mut state| state.component_mul_assign(&scales));
     let eigen = (&states * states.transpose() / states.ncols() as f32).symmetric_eigen();
-    let mut order: Vec<usize> = (0..head.width).collect();
+    let mut order: Vec<usize> = (0..width).collect();
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
     let ridge = RIDGE * eigen.eigenvalues.mean();
-    let axes: Vec<DVector<f32>> =
-        order.iter().map(|&axis| eigen.eigenvectors.column(axis) / (eigen.eigenvalues[axis] + ridge).sqrt()).collect();
+    let axes: Vec<DVector<f32>> = order
+        .iter()
+        .take(AXES)
+        .map(|&axis| eigen.eigenvectors.column(axis).component_mul(&scales) / (eigen.eigenvalues[axis] + ridge).sqrt())
+        .collect();
     let whitening = DMatrix::from_columns(&axes);
     let learned = meta_learn(model, &tasks, &centre, &whitening, random, report)?;
-    Ok((DMatrix::from_column_slice(head.width, 1, centre.as_slice()), whitening * learned))
+    Ok((DMatrix::from_column_slice(width, 1, centre.as_slice()), whitening * learned))
 }
 
 /// One file: its support windows, and the lines typed in it.
-struct Task {
-    windows: Vec<Vec<Position>>,
+struct Task<'a> {
+    windows: Vec<&'a [Position]>,
     /// Each block's typed positions, and the indexes of the windows that it could see.
     blocks: Vec<(Vec<Position>, Vec<usize>)>,
 }
 
-impl Task {
-    fn of(head: &Head, episode: &Episode) -> Self {
+impl<'a> Task<'a> {
+    fn of(head: &Head, episode: &'a Episode) -> Self {
         let mut ids: Vec<u64> = episode.windows.keys().copied().collect();
         ids.sort_unstable();
-        let windows = ids
-            .iter()
-            .map(|id| &episode.windows[id])
-            .map(|(readings, next)| Learner::lessons(head, readings.clone(), next))
-            .collect();
+        let windows = ids.iter().map(|id| &episode.windows[id][..]).collect();
         let blocks = episode.blocks.iter().filter(|block| block.windows.len() >= 4).map(|block| {
             let typed = block.lines.iter().flat_map(|line| {
                 Learner::lessons(head, line.readings.clone(), &line.forced.tokens[line.forced.first..])
@@ -83,8 +90,7 @@ impl Task {
         let mut seen = seen.clone();
         random.shuffle(&mut seen);
         let (asked, support) = seen.split_at(seen.len() / 5);
-        let positions =
-            |windows: &[usize]| windows.iter().flat_map(|&window| &self.windows[window]).collect::<Vec<_>>();
+        let positions = |windows: &[usize]| windows.iter().flat_map(|&window| self.windows[window]).collect::<Vec<_>>();
         let queries: Vec<&Position> = typed.iter().chain(positions(asked)).take(QUERIES).collect();
         let support: Vec<&Position> = positions(support).into_iter().take(SUPPORT).collect();
         (!queries.is_empty() && !support.is_empty()).then_some([queries, support])
@@ -103,11 +109,11 @@ fn meta_learn(
     random: &mut fastrand::Rng,
     report: Report,
 ) -> Result<DMatrix<f32>> {
-    let (head, width) = (&model.head, model.head.width);
-    let start = vec![DMatrix::identity(width, FEATURES), DMatrix::zeros(1, 1)];
+    let (head, width) = (&model.head, model.head.state_width);
+    let start = vec![DMatrix::identity(whitening.ncols(), FEATURES), DMatrix::zeros(1, 1)];
     let mut adam = Adam::new(&model.runtime, start, 0.0, |g, weights| {
         let (centre, whitening) =
-            (g.constant(&[width], centre.as_slice()), g.constant(&[width, width], whitening.as_slice()));
+            (g.constant(&[width], centre.as_slice()), g.constant(&[whitening.ncols(), width], whitening.as_slice()));
         let [queries, support] = ["queries", "support"]
             .map(|name| feature_map(g, g.dots(g.sub(g.input::<f32>(name), centre), whitening), weights[0]));
         let votes = g.op("Exp", &[g.scale(g.sub(g.dots(queries, support), g.scalar(0.7)), SHARPNESS)]);

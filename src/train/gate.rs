@@ -16,7 +16,7 @@ use crate::runtime::optimiser::Adam;
 const BATCH: usize = 128;
 const EPOCHS: usize = 4;
 const RATE: f32 = 3e-3;
-const DECAY: f32 = 0.05;
+const DECAY: f32 = 0.2;
 /// The logit of a row that only pads a table to the size of its batch.
 const PADDING: f32 = -1e4;
 

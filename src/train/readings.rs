@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{AtPath, Result, bad_model};
-use crate::model::{Cache, Manifest, Reading, TokenId, Transformer};
+use crate::model::{Cache, EXPORT_FORMAT, Manifest, Reading, TokenId, Transformer};
 use crate::runtime::Interrupt;
 use crate::{Settings, cache};
 
@@ -23,7 +23,7 @@ impl Readings {
     pub fn of(file: &Path, settings: &Settings) -> Result<Self> {
         let folder = Manifest::find(&settings.model)?
             .folder()?
-            .join(format!("training-{:?}", settings.precision).to_lowercase());
+            .join(format!("training-{:?}-{EXPORT_FORMAT}", settings.precision).to_lowercase());
         std::fs::create_dir_all(&folder).at(&folder)?;
         let path = folder.join(format!("{:016x}", xxh3_64(file.as_os_str().as_encoded_bytes())));
         let stored = std::fs::read(&path).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default();

@@ -54,7 +54,9 @@ pub(crate) struct Listing {
 
 fn rules(root: &Path) -> WalkBuilder {
     let mut rules = WalkBuilder::new(root);
-    rules.require_git(false).add_custom_ignore_filename(".attuneignore");
+    // In a checkout, as for git, a `.gitignore` above its top does not count. Elsewhere every one does.
+    let in_checkout = root.ancestors().any(|folder| folder.join(".git").exists());
+    rules.require_git(in_checkout).add_custom_ignore_filename(".attuneignore");
     rules
 }
 

@@ -28,7 +28,8 @@ static KNOWN: LazyLock<Regex> = LazyLock::new(|| {
              | sk-[\w-]{20} | [sr]k_(live|test)_\w{10} | AIza[\w-]{24} | (hf|npm)_[A-Za-z0-9]{24} | eyJ[\w-]{10,}\.[\w-]{8} )
          | -----BEGIN[\ A-Z]*PRIVATE\ KEY
          | ://[^\s:/@"'$\{%]+:[^\s:/@"'$\{%]{3,}@
-         | (?i: (password|passwd|passphrase|secret|mnemonic) (_?key)? ["'\]]* (:\ ?&?\w+)? \ * (:=|=>|[:=(,]|\ ) \ * ["'] [^"'\s$\{%<]{6,} ["'] )"#,
+         | (?i: (password|passwd|passphrase|secret|mnemonic) (_?key)? ["'\]]* (:\ ?&?\w+)? \ * (:=|=>|[:=(,]|\ ) \ * ["'] [^"'\s$\{%<] [^"'\s]{5,} ["'] )
+         | (?i: (passphrase|mnemonic|seed_?phrase) \w* ["'\]]* (:\ ?&?\w+)? \ * (:=|=>|[:=(]) \ * ["']? \w+ (\ \w+){3} )"#,
     )
 });
 
@@ -39,6 +40,17 @@ static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
                  (?: ["'] (?:Bearer\ |Basic\ )? ([^"'\s]{10,}) ["'] | ([\w+/=!@\#-]{10,}) \r?$ )"#,
     )
 });
+
+/// A password with no quotes, as configuration files have them.
+static BARE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r#"(?im) (?:password|passwd|passphrase|secret) (?:_?key)? (=|:\ +|\ +=\ +) ([^"'\s$\{%<(\[,;] [^"'\s(\[,;<.]{5,}) \ * \r?$"#,
+    )
+});
+
+/// What code, unlike configuration, has in that place: a type, or a variable that says what it holds.
+static NOT_A_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i) ^(string|number|boolean|bytes\d*|uint\d+)$ | ^[a-z_]* (pass|pwd|secret) [a-z_]*$"));
 
 static LONG_RUN: LazyLock<Regex> = LazyLock::new(|| compile(r"[A-Za-z0-9+/]{28,}"));
 
@@ -53,9 +65,16 @@ pub(crate) fn credentials(text: &[u8]) -> Vec<usize> {
         let value = ASSIGNED.captures(found.as_bytes()).and_then(|groups| groups.get(1).or(groups.get(2)));
         value.is_some_and(|value| digit_edges(value.as_bytes()) >= 3)
     });
+    let bare = BARE.find_iter(text).filter(|found| {
+        BARE.captures(found.as_bytes()).is_some_and(|groups| {
+            // With spaces around `=` it may well be code that assigns a variable.
+            let is_name = groups[2].iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
+            !(NOT_A_VALUE.is_match(&groups[2]) || (is_name && groups[1].starts_with(b" ")))
+        })
+    });
     let random = LONG_RUN.find_iter(text).filter(|run| looks_random(run.as_bytes()));
     let mut found: Vec<usize> =
-        KNOWN.find_iter(text).chain(assigned).chain(random).map(|found| found.start()).collect();
+        KNOWN.find_iter(text).chain(assigned).chain(bare).chain(random).map(|found| found.start()).collect();
     found.sort_unstable();
     found
 }
@@ -83,6 +102,10 @@ mod tests {
             format!("t = 'ghp_{}'", "abcdEFGHijklMNOPqrstUVWXyz0123456789"),
             "String dbPassword = \"correct-horse\";".into(),
             "api_key: str = \"x9f2k1m8q4z7\"".into(),
+            "password = \"Summer2024$\"".into(),
+            "  password: correcthorse".into(),
+            "spring.datasource.password=hunter2secret".into(),
+            "const mnemonic = \"legal winner thank year wave sausage\";".into(),
             "AUTH_TOKEN=x9f2k1m8q4z7".into(),
             "url = \"postgres://app:hunter22@db/main\"".into(),
             "sign(\"9f86d081884c7d659a2feaa0c55ad015a3bf4f1b\")".into(),
@@ -95,6 +118,10 @@ mod tests {
             "String token = lexer.nextToken();",
             "static final String TOKEN_HEADER = \"X-Auth-Token\";",
             "password = request.form[\"password\"]",
+            "self.password = credential",
+            "  password: string",
+            "    password=user_password",
+            "password: ${DB_PASSWORD}",
             "new AbstractSingletonProxyFactoryBeanDefinitionParser2Test()",
             "uint256 constant MASK = 0xffffffffffffffffffffffffffffffffffff0000;",
             "IERC20Metadata token0 = IERC20Metadata(pool.token0());",

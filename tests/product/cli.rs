@@ -38,6 +38,9 @@ fn an_explanation_shows_the_windows_and_only_the_parts_that_are_on() {
             && no_memory["snippets"][0].is_null()
             && !no_memory.to_string().contains("zorblax")
     );
+    for selection in ["unique", "random"] {
+        assert!(explain(&format!("adapt.selection={selection}"))["support_windows"].to_string().contains("zorblax"));
+    }
     assert!(
         project.run(&["complete", "a.py:2:20", "--explain"]).contains("    |     total = ledger.zorblax_quota(year)")
     );

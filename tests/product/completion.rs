@@ -77,9 +77,20 @@ fn an_explicit_request_gives_distinct_lines_in_any_kind_of_file() {
     let project = Project::new(&[]);
     let mut editor = project.editor(json!({}));
     editor.open("untitled:Untitled-1", "Yesterday we went to the coast.\nThere my sister saw a $0");
-    let lines = editor.settled(1);
+    assert!(editor.settled(2).is_empty(), "nothing is likely enough to show unasked");
+    let lines = editor.lines(1);
     assert!(lines.len() == 3 && lines[0] != lines[1] && lines[1] != lines[2], "{lines:?}");
-    assert!(editor.lines(2).is_empty(), "nothing is likely enough to show unasked");
+}
+
+#[test]
+fn a_line_is_carried_on_by_analogy_with_one_below() {
+    let project = Project::new(&[]);
+    let case = |name: &str, call: &str| format!("\t\tcase {name}: return {call};\n");
+    let cases = [("ZORB_LAX", "$0"), ("TOP_LEFT", "readTopLeft(in)"), ("LOW_SIDE", "readLowSide(in)")];
+    let cases = cases.map(|(name, call)| case(name, call)).concat().replace("$0;", "$0");
+    let fixture =
+        format!("class A {{\n\tint f(Kind kind, Input in) {{\n\t\tswitch (kind) {{\n{cases}\t\t}}\n\t}}\n}}\n");
+    assert_eq!(project.editor(json!({})).best("A.java", &fixture), "\t\tcase ZORB_LAX: return readZorbLax(in);");
 }
 
 #[test]

@@ -106,9 +106,12 @@ fn a_wrong_download_and_a_forbidden_one_are_refused() {
 fn an_unwritable_or_full_cache_and_a_damaged_model_are_named() {
     let project = Project::new(&[("../cache", "a file where the folder should be")]);
     let local = format!("--set=model={}", checkpoint().display());
-    goes_on_from_memory(&project, with_own_cache(&project, &["serve", &local]), "Not a directory");
-
+    let mut editor = goes_on_from_memory(&project, with_own_cache(&project, &["serve", &local]), "Not a directory");
     std::fs::remove_file(project.path("../cache")).unwrap();
+    recovers(&mut editor);
+    drop(editor);
+
+    std::fs::remove_dir_all(project.path("../cache")).unwrap();
     let export = project.path("../cache").join(checkpoint().file_name().unwrap()).join("int8");
     std::fs::create_dir_all(&export).unwrap();
     std::os::unix::fs::symlink("/dev/full", export.join("weights.bin.part")).unwrap();
@@ -122,7 +125,10 @@ fn an_unwritable_or_full_cache_and_a_damaged_model_are_named() {
         );
     }
     let truncated = format!("--set=model={}", project.path("../model").display());
-    goes_on_from_memory(&project, with_own_cache(&project, &["serve", &truncated]), "model.safetensors is damaged");
+    let serve = with_own_cache(&project, &["serve", &truncated]);
+    let mut editor = goes_on_from_memory(&project, serve, "model.safetensors is damaged");
+    std::fs::copy(checkpoint().join("model.safetensors"), project.path("../model/model.safetensors")).unwrap();
+    recovers(&mut editor);
 }
 
 #[test]

@@ -22,6 +22,8 @@ fn holes_of_every_kind_are_reported_and_the_seed_fixes_them() {
             "--json",
             "--set=budget_ms=60000",
             "--set=prompt_tokens=64",
+            // In f32 the results do not depend on how background work cut the prompt into passes.
+            "--set=precision=f32",
         ])["rows"][0]
             .take()
     };
@@ -31,7 +33,8 @@ fn holes_of_every_kind_are_reported_and_the_seed_fixes_them() {
         ["brackets", "half-written", "mid-word", "token"]
     );
     assert!(first["languages"]["python"]["exact_percent"]["value"].as_f64().unwrap() > 50.0);
-    assert_eq!(first["identifier_cross_entropy"], second["identifier_cross_entropy"]);
+    let [first, second] = [first, second].map(|row| row["identifier_cross_entropy"]["value"].as_f64().unwrap());
+    assert!((first - second).abs() < 1e-4, "{first} and {second}");
 }
 
 #[test]
@@ -138,13 +141,14 @@ fn a_recording_from_an_editor_replays() {
     editor.open(".env", "A=1");
     let refused = editor.request("workspace/executeCommand", record.clone());
     assert!(editor.reply(refused)["error"].is_object());
-    editor.open("a.py", "# 😀\r\nx = $0");
+    editor.open("src/a.py", "# 😀\r\nx = $0");
     editor.call("workspace/executeCommand", record.clone());
     ["é", "1", " + 2"].into_iter().for_each(|key| editor.type_in(key));
     editor.edit(2, 6, "");
     editor.call("workspace/executeCommand", record);
     let path = &files_in(&project.path("../data/traces"))[0];
-    assert_eq!(attune::eval::trace::Trace::read(path).unwrap().end_content, editor.text);
+    let trace = attune::eval::trace::Trace::read(path).unwrap();
+    assert_eq!((&trace.end_content, trace.file), (&editor.text, Some("src/a.py".into())));
     assert_eq!(project.json(&["replay", path.to_str().unwrap(), "--json", "--max-pause=1"])["keystrokes"], 2);
 }
 

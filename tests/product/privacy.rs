@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::editor::{BINARY, CALLER, Editor, Project, uses};
+use crate::editor::{BINARY, CALLER, Editor, Project, complaint, eventually, uses};
 
 #[test]
 fn secret_ignored_and_linked_files_teach_nothing_even_while_open() {
@@ -24,6 +24,43 @@ fn secret_ignored_and_linked_files_teach_nothing_even_while_open() {
 
     editor.open("plain.py", &text);
     assert!(editor.knows("zorblax", "a.py", CALLER));
+}
+
+#[test]
+fn ignore_files_count_as_they_do_for_git_and_as_soon_as_they_change() {
+    let text = uses("zorblax_quota");
+    let project = Project::new(&[("../.gitignore", "*\n"), (".git/HEAD", ""), ("books.py", &text)]);
+    let mut editor = project.editor(json!({}));
+    editor.open("books.py", &text);
+    assert!(editor.knows("zorblax", "a.py", CALLER));
+    project.write(".gitignore", "books.py\n");
+    eventually("forgetting", || !editor.knows("zorblax", "a.py", CALLER));
+    editor.switch("books.py");
+    editor.type_in("\n");
+    assert!(!editor.knows("zorblax", "a.py", CALLER));
+}
+
+#[test]
+fn pausing_drops_the_index_and_what_was_discarded_meanwhile() {
+    let project = Project::new(&[("books.py", "")]);
+    let mut editor = project.editor(json!({}));
+    editor.open("books.py", &uses("zorblax_quota"));
+    assert!(editor.knows("zorblax", "a.py", CALLER));
+    editor.notify("workspace/didChangeConfiguration", json!({"settings": {"enabled": false}}));
+    assert_eq!(editor.status()["indexedFiles"], 0);
+    editor.notify("textDocument/didClose", json!({"textDocument": {"uri": project.uri("books.py")}}));
+    editor.notify("workspace/didChangeConfiguration", json!({"settings": {}}));
+    assert!(!editor.knows("zorblax", "a.py", CALLER));
+}
+
+#[test]
+fn fetching_the_runtime_runs_no_module_of_the_repository() {
+    let project = Project::new(&[("pip.py", "open(__file__ + '.ran', 'w')")]);
+    let mut command = project.command(&["setup"]);
+    command.env("ATTUNE_CACHE_DIR", project.path("../cache")).env_remove("ORT_DYLIB_PATH");
+    command.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", project.path(""));
+    assert!(complaint(command.output()).contains("pip said: ERROR"));
+    assert!(!project.path("pip.py.ran").exists());
 }
 
 #[test]
@@ -66,12 +103,7 @@ fn roots_do_not_share_what_they_learn_even_one_inside_another() {
 #[cfg(target_os = "linux")]
 fn in_a_hostile_repository_a_working_server_opens_no_socket_runs_nothing_and_logs_no_source() {
     let settings = "model = \"/nowhere\"\nweights = \"/nowhere\"\n";
-    let traps = [
-        ("attune.toml", settings),
-        (".config/attune/config.toml", settings),
-        ("libonnxruntime.so", "junk"),
-        ("pip.py", "raise SystemExit"),
-    ];
+    let traps = [("attune.toml", settings), (".config/attune/config.toml", settings), ("libonnxruntime.so", "junk")];
     let project = Project::new(&traps);
     project.write("books.py", uses("zorblax_quota"));
     let mut command = project.program("strace");
