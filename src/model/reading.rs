@@ -68,12 +68,14 @@ impl Head {
             [] => {
                 let floor =
                     logits.iter().fold(f32::MIN, |best, &logit| if logit > best { logit } else { best }) - NEGLIGIBLE;
-                let likely = (0..).zip(logits).filter(|&(_, &logit)| logit > floor).map(|(token, _)| token);
+                // Thousands of tokens pass, in no order that a branch could predict.
+                let (mut likely, mut count) = (vec![0; logits.len()], 0);
+                for ((token, &logit), &inside) in (0..).zip(logits).zip(&vocabulary.inside_line) {
+                    likely[count] = token;
+                    count += usize::from((logit > floor) & inside);
+                }
+                likely.truncate(count);
                 likely
-                    .filter(|&token| {
-                        vocabulary.bytes(token).last().is_some_and(|&last| last > b' ') || self.is_space(token)
-                    })
-                    .collect()
             }
             _ => vocabulary.agreeing(pending).collect(),
         };
@@ -94,11 +96,6 @@ impl Head {
         let normaliser = log_sum_exp(top.iter().map(|&(_, logit)| logit).chain([end, tail]));
         top.iter_mut().for_each(|(_, logit)| *logit -= normaliser);
         Reading { hidden: hidden.to_vec(), top, end: end - normaliser, tail: (tail - normaliser).exp(), normaliser }
-    }
-
-    fn is_space(&self, token: TokenId) -> bool {
-        let bytes = self.vocabulary.bytes(token);
-        !bytes.is_empty() && bytes.iter().all(|byte| b" \t".contains(byte))
     }
 }
 

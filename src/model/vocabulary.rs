@@ -20,6 +20,8 @@ pub(crate) struct Vocabulary {
     bytes: Vec<Box<[u8]>>,
     /// The tokens that stay within a line, in the order of their bytes.
     sorted: Vec<TokenId>,
+    /// Whether each token can be offered within a line: it is space alone, or ends in something visible.
+    pub inside_line: Vec<bool>,
     /// Every token that is only a line end and space.
     pub line_ends: Vec<TokenId>,
     /// The one that stands for them all.
@@ -70,7 +72,18 @@ impl Vocabulary {
         sorted.sort_unstable_by_key(of);
         let line_end = line_ends.iter().copied().find(|id| of(id) == b"\n");
         let line_end = line_end.ok_or_else(|| Error::Model("the tokenizer has no line feed".into()))?;
-        Ok(Self { tokenizer: tokenizers::from_str(&json).map_err(bad_model)?, bytes, sorted, line_ends, line_end })
+        let is_inside = |bytes: &[u8]| {
+            bytes.last().is_some_and(|&last| last > b' ' || bytes.iter().all(|byte| b" \t".contains(byte)))
+        };
+        let inside_line = bytes.iter().map(|bytes| is_inside(bytes)).collect();
+        Ok(Self {
+            tokenizer: tokenizers::from_str(&json).map_err(bad_model)?,
+            bytes,
+            sorted,
+            inside_line,
+            line_ends,
+            line_end,
+        })
     }
 
     pub fn len(&self) -> usize {
