@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 
-use attune::model::Transformer;
+use attune::model::Model;
 use attune::{Engine, Settings, Trigger};
 use criterion::{Criterion, criterion_group, criterion_main};
 
@@ -65,7 +65,7 @@ fn adapt(c: &mut Criterion) {
 }
 
 fn read(c: &mut Criterion) {
-    let mut model = Transformer::load(&Settings::default(), &|_| ()).unwrap();
+    let mut model = Model::load(&Settings::default(), &|_| ()).unwrap();
     let source = attune::workspace::read_text(&root().join("text.rs")).unwrap();
     let text = &source[..source.floor_char_boundary(1000)];
     c.bench_function("read and score 1 kB", |b| b.iter(|| model.cross_entropy(black_box(text)).unwrap()));

@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::document::Document;
 use crate::error::{AtPath, Error, Result};
+use crate::memory::Indexer;
 use crate::syntax::{self, Language};
 use crate::{text, workspace};
 
@@ -77,7 +81,43 @@ pub(crate) fn draw(folder: &Path, count: usize, lines: usize, random: &mut fastr
             return Ok(samples);
         }
     }
-    Err(Error::Input(format!("{}: no UTF-8 source files in a language that has a grammar", folder.display())))
+    Err(no_sources(folder))
+}
+
+pub(crate) fn no_sources(folder: &Path) -> Error {
+    Error::Input(format!("{}: no UTF-8 source files in a language that has a grammar", folder.display()))
+}
+
+/// The finished index of each project that `samples` are in.
+pub(crate) fn indexers(samples: &[Sample]) -> FxHashMap<PathBuf, Arc<Indexer>> {
+    let mut indexers = FxHashMap::default();
+    for Sample { root, .. } in samples {
+        indexers.entry(root.clone()).or_insert_with(|| Arc::new(Indexer::start(root, Vec::new(), None, || ())));
+    }
+    indexers.values().for_each(|indexer| indexer.wait());
+    indexers
+}
+
+/// A document without its comments, the lines that held nothing else, or trailing space. Every line ends in LF.
+pub(crate) fn without_comments(document: &Document) -> Document {
+    let (source, mut bare) = (&*document.text, String::new());
+    let mut comments = document.tree(&|| false).map(syntax::Tree::comments).unwrap_or_default().into_iter().peekable();
+    for line in text::lines(source) {
+        let (mut code, mut at) = (String::new(), line.start);
+        while let Some(comment) = comments.peek().filter(|comment| comment.start <= line.end) {
+            code += &source[at..comment.start.max(at)];
+            at = comment.end.clamp(at, line.end);
+            if comments.next_if(|comment| comment.end <= line.end).is_none() {
+                break;
+            }
+        }
+        code += &source[at..line.end];
+        let in_comment = comments.peek().is_some_and(|comment| comment.start <= line.start);
+        if !code.trim().is_empty() || (at == line.start && !in_comment && line.start < source.len()) {
+            bare.extend([code.trim_end(), "\n"]);
+        }
+    }
+    Document::new(&bare, document.language)
 }
 
 /// The places of a document's identifiers.
@@ -94,4 +134,18 @@ pub(crate) fn code_lines(document: &Document) -> Vec<Range<usize>> {
     lines.iter_mut().for_each(|line| line.end = line.start + source[line.clone()].trim_end().len());
     lines.retain(|line| line.len() <= 160 && document.language.is_code(source[line.clone()].trim_start()));
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_go_with_the_lines_that_they_fill_and_strings_stay() {
+        let text = "/* a\n\n */\nclass A { // b\n\n  /** c */\n  String s = /* d */\"// e\"; /* f\n g */ int i;\n}";
+        for text in [text.to_owned(), text.replace('\n', "\r\n") + "\r\n"] {
+            let bare = without_comments(&Document::new(&text, Language::detect("java", "".as_ref())));
+            assert_eq!(&*bare.text, "class A {\n\n  String s = \"// e\";\n int i;\n}\n");
+        }
+    }
 }

@@ -44,6 +44,11 @@ impl Page {
         })
     }
 
+    /// The page that leaves out only the empty line after a document's last line end.
+    pub fn whole(document: &Arc<Document>) -> Arc<Self> {
+        Self::at(document, document.text.len(), true, None)
+    }
+
     pub fn language(&self) -> &'static Language {
         self.document.language
     }

@@ -19,10 +19,10 @@ pub(crate) fn tracked<'a, I: ExactSizeIterator + 'a>(
     task: &'a str,
     items: I,
     report: Report<'a>,
-) -> impl Iterator<Item = I::Item> + 'a {
+) -> impl ExactSizeIterator<Item = I::Item> + 'a {
     let total = items.len() as u64;
-    items.zip(0..).map(move |(item, done)| {
-        report(Progress { task, done, total });
+    items.enumerate().map(move |(done, item)| {
+        report(Progress { task, done: done as u64, total });
         item
     })
 }

@@ -17,7 +17,7 @@ pub struct Settings {
     pub enabled: bool,
     /// Language ids that get no suggestions, such as "markdown".
     pub disabled_languages: Vec<String>,
-    /// The model: a preset's name, or the absolute path of a folder with that preset's files.
+    /// The model: "smollm2-135m", "gru", or the absolute path of a folder with the files of either.
     pub model: String,
     /// A folder written by `attune train gate`, used in place of the shipped weights. Empty for the shipped ones.
     pub weights: String,
@@ -233,7 +233,7 @@ impl Settings {
         }
         *key.split('.').fold(&mut all, |slot, part| &mut slot[part]) = value.clone();
         let changed: Self = serde_json::from_value(all).map_err(|error| wrong(error.to_string()))?;
-        crate::model::Manifest::find(&changed.model).map_err(|error| wrong(error.to_string()))?;
+        crate::model::Source::find(&changed.model).map_err(|error| wrong(error.to_string()))?;
         if !changed.weights.is_empty() && !is_absolute_folder(&changed.weights) {
             return Err(wrong("expected the absolute path of a folder".into()));
         }

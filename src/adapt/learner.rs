@@ -43,6 +43,9 @@ impl Learner {
     /// The most tokens that the model must read for one window.
     pub const WINDOW_TOKENS: usize = super::select::WINDOW_TOKENS;
 
+    /// How many steps make one pass through the support.
+    pub const STEPS_A_PASS: usize = BATCHES;
+
     pub fn new(runtime: &Runtime, head: Arc<Head>, fitted: &Fitted) -> Result<Self> {
         Ok(Self {
             width: fitted.projection.ncols(),

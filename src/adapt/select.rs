@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::memory::{Excerpt, Lines, Place, Shelf, similar};
-use crate::model::{Fitted, TokenId, Vocabulary};
+use crate::model::{Fitted, Head, TokenId, Vocabulary};
 use crate::page::Page;
 use crate::settings::{Adapt, Selection};
-use crate::syntax::{self, Language, Tree};
+use crate::syntax::{self, Tree};
 use crate::text;
 
 /// A window may end once it has the first many bytes, and must once it has the second.
@@ -19,6 +19,7 @@ const BYTES_A_TOKEN: usize = 3;
 const LEAD_TOKENS: usize = 10;
 /// The most tokens of a window that the model reads.
 pub(super) const WINDOW_TOKENS: usize = 160;
+const ABOVE_BYTES: usize = 12_000;
 /// How many places like the cursor's bring their windows.
 const SIMILAR_PLACES: usize = 6;
 
@@ -52,11 +53,11 @@ impl Window {
 }
 
 /// Runs of code lines. Their own text decides where they end, so an edit changes only the windows near it.
-fn cut(lines: &Lines, range: Range<usize>, language: &Language) -> Vec<Range<usize>> {
+fn cut(lines: &Lines, range: Range<usize>, is_code: &dyn Fn(&str) -> bool) -> Vec<Range<usize>> {
     let (mut windows, mut start) = (Vec::new(), range.start);
     for line in range.clone() {
         let bytes = lines.start(line + 1) - lines.start(start);
-        if lines.is_break(line) || !language.is_code(lines.line(line)) {
+        if lines.is_break(line) || !is_code(lines.line(line)) {
             windows.push(start..line);
         } else if bytes >= WINDOW_BYTES.1
             || (bytes >= WINDOW_BYTES.0 && xxh3_64(lines.line(line).as_bytes()).is_multiple_of(2))
@@ -134,6 +135,14 @@ fn choose(
     chosen
 }
 
+/// The windows above the cursor, the nearest first, as far as an adapter can hold them.
+pub(super) fn above(page: &Page) -> Vec<Window> {
+    let (lines, gap) = (&page.body().lines, page.body().gap);
+    let windows = cut(lines, 0..gap, &|line| page.language().is_code(line)).into_iter().rev();
+    let near = windows.take_while(|range| lines.start(gap) - lines.start(range.start) < ABOVE_BYTES);
+    near.map(|range| Window::new(&Place { lines, line: range.start, path: None }, range)).collect()
+}
+
 /// The support windows for a page, in the order in which to encode them: those at places like the cursor's, then
 /// the page's own, then the related files'.
 pub(crate) fn support(
@@ -141,21 +150,24 @@ pub(crate) fn support(
     tree: Option<&Tree>,
     shelf: &Shelf,
     settings: &Adapt,
-    vocabulary: &Vocabulary,
+    head: &Head,
     fitted: &Fitted,
 ) -> Vec<Window> {
-    let rarity =
-        |name: &str| vocabulary.encode(name).iter().map(|&token| fitted.rarity[token as usize]).fold(0.0, f32::max);
+    let rarity = |name: &str| {
+        head.vocabulary.encode(name).iter().map(|&token| fitted.rarity[token as usize]).fold(0.0, f32::max)
+    };
     let priorities = priorities(page, tree, settings.selection, rarity);
     let (language, own, related) = (page.language(), &page.body().lines, &shelf.related.index);
+    // A model that cannot copy from its prompt has only the support from which to learn what is imported.
+    let is_code = &|line: &str| if head.attends() { language.is_code(line) } else { !language.is_comment(line) };
     let offer = |lines, range, path| {
-        cut(lines, range, language).into_iter().map(move |range| (Place { lines, line: range.start, path }, range))
+        cut(lines, range, is_code).into_iter().map(move |range| (Place { lines, line: range.start, path }, range))
     };
 
     let mut windows = Vec::new();
     for place in similar(page, shelf, SIMILAR_PLACES) {
         // Windows fall into step within a few lines of wherever the cutting starts.
-        let holding = cut(place.lines, place.lines.around(place.line, 60, 12), language)
+        let holding = cut(place.lines, place.lines.around(place.line, 60, 12), is_code)
             .into_iter()
             .find(|range| range.end > place.line);
         windows.extend(holding.map(|range| Window::new(&place, range)));

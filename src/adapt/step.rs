@@ -14,9 +14,7 @@ pub(crate) fn feature_map(g: &Graph, centred: Value, projection: Value) -> Value
 }
 
 fn fitted_features(g: &Graph, hidden: Value, fitted: &Fitted) -> Value {
-    let (width, features) = fitted.projection.shape();
-    let centred = g.sub(hidden, g.constant(&[width], fitted.centre.as_slice()));
-    feature_map(g, centred, g.constant(&[features, width], fitted.projection.as_slice()))
+    feature_map(g, g.sub(hidden, g.matrix(&fitted.centre)), g.matrix(&fitted.projection))
 }
 
 /// `hidden` → `features`.

@@ -24,6 +24,11 @@ impl Bars {
         bar.set_position(progress.done);
     }
 
+    /// Writes a line above the bar.
+    pub fn say(&self, line: &str) {
+        self.0.lock().clone().unwrap_or_else(ProgressBar::hidden).suspend(|| eprintln!("{line}"));
+    }
+
     pub fn clear(&self) {
         self.0.lock().take().into_iter().for_each(|bar| bar.finish_and_clear());
     }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use attune::model::{Manifest, Transformer};
+use attune::model::{Model, Source};
 use attune::runtime::{Runtime, library};
 use attune::syntax::Language;
 use attune::{Engine, Settings, Trigger, cache};
@@ -34,9 +34,8 @@ fn runtime(settings: &Settings) -> Result<String> {
 }
 
 fn model(settings: &Settings) -> Result<String> {
-    Bars::default().during(|report| Transformer::load(settings, report))?;
-    let Manifest { repository, revision, licence, .. } = Manifest::find(&settings.model)?;
-    Ok(format!("{repository} at {} ({licence}), on cpu with {} threads", &revision[..8], settings.thread_count()))
+    Bars::default().during(|report| Model::load(settings, report))?;
+    Ok(format!("{}, on cpu with {} threads", Source::find(&settings.model)?, settings.thread_count()))
 }
 
 fn completion(settings: &Settings) -> Result<String> {

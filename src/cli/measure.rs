@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use attune::Settings;
 use attune::eval::trace::Trace;
 use attune::eval::{self, Contender, Kind, Load, Plan, Playback, Row, Sheet};
-use attune::model::Transformer;
+use attune::model::Model;
 use clap::{Args, Subcommand};
 
 use super::bars::Bars;
@@ -56,7 +56,7 @@ impl Field {
             let assignments: Vec<String> =
                 assignments.iter().cloned().chain(own.split_terminator(',').map(Into::into)).collect();
             let settings = base.assigned(&assignments)?;
-            Bars::default().during(|report| Transformer::prepare(&settings, report))?;
+            Bars::default().during(|report| Model::prepare(&settings, report))?;
             let serve = [std::env::current_exe()?.display().to_string(), "serve".into()];
             let command =
                 serve.into_iter().chain(assignments.iter().map(|assignment| format!("--set={assignment}"))).collect();
@@ -101,43 +101,67 @@ impl Field {
     }
 }
 
+#[derive(Args)]
+pub struct Holes {
+    /// A project, or a folder of projects
+    dir: PathBuf,
+    /// How many lines get holes
+    #[arg(long, visible_alias = "holes", default_value = "100")]
+    lines: NonZeroUsize,
+    /// How many of them are in each file
+    #[arg(long, default_value = "8")]
+    lines_a_file: NonZeroUsize,
+    /// How many holes each line gets
+    #[arg(long, default_value = "1")]
+    holes_a_line: NonZeroUsize,
+    /// The kinds of hole, which take turns
+    #[arg(long, value_delimiter = ',', default_value = "token,mid-word,brackets,half-written")]
+    kinds: Vec<Kind>,
+    /// Seeds every choice
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Measure the engine with each part off and on
+    #[arg(long, conflicts_with = "rows")]
+    ablation: bool,
+    /// Drive attune as a server, with an editor's timing; a peer implies this
+    #[arg(long)]
+    lsp: bool,
+    #[command(flatten)]
+    load: Load,
+    #[command(flatten)]
+    field: Field,
+}
+
 #[derive(Subcommand)]
 pub enum Eval {
     /// Hide the ends of seeded lines, and ask for them. Lines are never cut short unless --set says so
-    Holes {
-        /// A project, or a folder of projects
-        dir: PathBuf,
-        /// How many lines get holes
-        #[arg(long, visible_alias = "holes", default_value = "100")]
-        lines: NonZeroUsize,
-        /// How many of them are in each file
-        #[arg(long, default_value = "8")]
-        lines_a_file: NonZeroUsize,
-        /// How many holes each line gets
-        #[arg(long, default_value = "1")]
-        holes_a_line: NonZeroUsize,
-        /// The kinds of hole, which take turns
-        #[arg(long, value_delimiter = ',', default_value = "token,mid-word,brackets,half-written")]
-        kinds: Vec<Kind>,
-        /// Seeds every choice
-        #[arg(long, default_value_t = 1)]
-        seed: u64,
-        /// Measure the engine with each part off and on
-        #[arg(long, conflicts_with = "rows")]
-        ablation: bool,
-        /// Drive attune as a server, with an editor's timing; a peer implies this
+    Holes(Box<Holes>),
+    /// Hide single tokens, as the published TSSA results do, and give cross entropy, MRR@10 and Recall@10
+    Tokens {
+        #[command(flatten)]
+        plan: eval::TokensPlan,
+        /// Print JSON
         #[arg(long)]
-        lsp: bool,
-        #[command(flatten)]
-        load: Load,
-        #[command(flatten)]
-        field: Field,
+        json: bool,
     },
 }
 
 impl Eval {
     pub fn run(self, base: &Settings, overrides: &[String]) -> Result<()> {
-        let Self::Holes { dir, lines, lines_a_file, holes_a_line, kinds, seed, ablation, lsp, load, mut field } = self;
+        match self {
+            Self::Holes(holes) => holes.run(base, overrides),
+            Self::Tokens { plan, json } => {
+                let settings = base.assigned(overrides)?;
+                let report = Bars::default().during(|report| eval::tokens(&plan, &settings, report))?;
+                if json { super::print_json(&report) } else { super::print(report.to_string().trim_end()) }
+            }
+        }
+    }
+}
+
+impl Holes {
+    fn run(self, base: &Settings, overrides: &[String]) -> Result<()> {
+        let Self { dir, lines, lines_a_file, holes_a_line, kinds, seed, ablation, lsp, load, mut field } = self;
         dir.read_dir().with_context(|| dir.display().to_string())?;
         if ablation {
             field.rows = ABLATION.map(Into::into).into();

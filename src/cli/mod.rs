@@ -4,14 +4,15 @@ mod bars;
 mod complete;
 mod doctor;
 mod measure;
+mod train;
 
 use std::io::Write;
-use std::path::PathBuf;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
-use attune::model::Transformer;
-use attune::{Settings, lsp, train};
+use attune::model::Model;
+use attune::{Settings, lsp};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::bars::Bars;
@@ -56,35 +57,11 @@ enum Command {
     Replay(measure::Replay),
     /// Make an edit trace by retyping part of a source file
     Trace(measure::Retype),
-    /// Train the small weights that go with the model
+    /// Train a model, or the small weights that go with one
     #[command(subcommand)]
-    Train(Train),
+    Train(train::Train),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Subcommand)]
-enum Train {
-    /// Train the gate, with the adapter's feature map and the token rarities
-    Gate {
-        /// The projects to learn from
-        dir: PathBuf,
-        /// The folder to write the weights to; name it in the `weights` setting to use them
-        #[arg(long, default_value = "weights")]
-        out: PathBuf,
-        /// Other projects, to report on
-        #[arg(long)]
-        dev: Option<PathBuf>,
-        /// How many files to learn from
-        #[arg(long, default_value_t = 200)]
-        files: usize,
-        /// How many files to report on
-        #[arg(long, default_value_t = 26)]
-        dev_files: usize,
-        /// Seeds every choice
-        #[arg(long, default_value_t = 1)]
-        seed: u64,
-    },
 }
 
 /// Writes a line to standard output. A reader that has gone away is not an error.
@@ -111,8 +88,12 @@ impl Cli {
             Command::Doctor => unreachable!("it has been run"),
             Command::Complete(arguments) => complete::run(&arguments, settings)?,
             Command::Setup => {
-                bars.during(|report| Transformer::load(&settings, report))?;
-                print(format!("{} is ready in {}", settings.model, attune::cache::folder()?.display()))?;
+                bars.during(|report| Model::load(&settings, report))?;
+                print(format!(
+                    "{} is ready, with its cache in {}",
+                    settings.model,
+                    attune::cache::folder()?.display()
+                ))?;
             }
             Command::Settings { schema: true } => print_json(&Settings::schema())?,
             Command::Settings { schema: false } => print(toml::to_string(&settings)?.trim_end())?,
@@ -120,10 +101,7 @@ impl Cli {
             Command::Eval(eval) => eval.run(&base, &self.overrides)?,
             Command::Replay(replay) => replay.run(&settings, &self.overrides)?,
             Command::Trace(retype) => retype.run()?,
-            Command::Train(Train::Gate { dir, out, dev, files, dev_files, seed }) => {
-                let options = train::Options { folder: dir, dev, out, files, dev_files, seed };
-                print_json(&bars.during(|report| train::train(&options, &settings, report))?)?;
-            }
+            Command::Train(train) => train.run(&settings)?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "attune", &mut script);

@@ -58,7 +58,7 @@ mod tests {
         let weights: Vec<_> = untrained(&mut random).iter().map(|w| w.map(|_| (random.f32() - 0.5) * 0.4)).collect();
         let features: Vec<f32> = (0..3 * FEATURES).map(|_| random.f32()).collect();
         let g = Graph::new();
-        let constants: Vec<Value> = weights.iter().map(|w| g.constant(&[w.ncols(), w.nrows()], w.as_slice())).collect();
+        let constants: Vec<Value> = weights.iter().map(|w| g.matrix(w)).collect();
         let corrections = graph(&g, &constants, g.constant(&[3, FEATURES], &features));
         g.output("p", g.op("Softmax", &[g.reshape(corrections, g.constant(&[1, 3], &[0f32; 3]))]));
         let mut session = Runtime::for_tests().session(g).unwrap();

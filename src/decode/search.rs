@@ -10,7 +10,7 @@ use super::{Guess, gate};
 use crate::adapt::{Adapter, Learner};
 use crate::error::Result;
 use crate::memory::recall::Votes;
-use crate::model::{Cache, Fitted, Healed, Step, TokenId, Transformer};
+use crate::model::{Cache, Fitted, Healed, Model, Step, TokenId};
 use crate::runtime::Interrupt;
 use crate::text::is_word;
 
@@ -68,7 +68,7 @@ struct Node {
 }
 
 pub(crate) struct Search<'a> {
-    pub model: &'a mut Transformer,
+    pub model: &'a mut Model,
     pub cache: &'a mut Cache,
     pub adapter: Option<(&'a mut Adapter, &'a mut Learner)>,
     pub evidence: Evidence<'a>,

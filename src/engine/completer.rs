@@ -12,7 +12,7 @@ use crate::decode::evidence::Evidence;
 use crate::decode::{Search, Spent};
 use crate::error::Result;
 use crate::memory::Shelf;
-use crate::model::{Fitted, Tokens, Transformer};
+use crate::model::{Fitted, Model, Tokens};
 use crate::progress::Report;
 use crate::runtime::Interrupt;
 use crate::settings::Settings;
@@ -26,7 +26,7 @@ const INDEX_WAIT: Duration = Duration::from_millis(16);
 const GENEROUS: Duration = Duration::from_millis(400);
 
 pub(super) struct Completer {
-    model: Transformer,
+    model: Model,
     prompts: Prompts,
     tuition: Tuition,
     settings: Arc<Settings>,
@@ -36,7 +36,7 @@ pub(super) struct Completer {
 
 fn want<'a>(view: &'a View, shelf: &'a Shelf, head: &'a crate::model::Head) -> Want<'a> {
     let snippets = if view.settings.memory.enabled { view.settings.memory.snippets } else { 0 };
-    Want { document: view.home.number, site: &view.site, shelf, vocabulary: &head.vocabulary, snippets }
+    Want { document: view.home.number, site: &view.site, shelf, head, snippets }
 }
 
 fn lesson<'a>(view: &'a View, shelf: &'a Shelf) -> Lesson<'a> {
@@ -45,7 +45,7 @@ fn lesson<'a>(view: &'a View, shelf: &'a Shelf) -> Lesson<'a> {
 
 impl Completer {
     pub fn load(settings: &Arc<Settings>, fitted: &Fitted, report: Report) -> Result<Self> {
-        let mut model = Transformer::load(settings, report)?;
+        let mut model = Model::load(settings, report)?;
         let (prompts, tuition) = (Prompts::new(&mut model, settings.prompt_tokens)?, Tuition::new(&mut model, fitted)?);
         Ok(Self { model, prompts, tuition, settings: settings.clone(), generation: 0 })
     }
@@ -81,7 +81,8 @@ impl Completer {
     /// Spends some of a generous budget on adaptation that the background has not got to.
     fn catch_up(&mut self, job: &Job) -> Result<()> {
         let (view, budget) = (&job.view, job.trigger.budget(&job.view));
-        if job.trigger == Trigger::Explicit {
+        // A step on all the weights is of no use before the last, and that is too far off to wait for.
+        if job.trigger == Trigger::Explicit && self.model.head.attends() {
             while job.started.elapsed() < budget / 4 && self.learn(view, true, &job.interrupt)? {}
         }
         if budget >= GENEROUS && self.tuition.knows(view.home.number) && !self.is_adapted(view) {
@@ -92,7 +93,7 @@ impl Completer {
 
     fn is_adapted(&mut self, view: &View) -> bool {
         let shelf = self.enter(view, false);
-        !view.adapts() || self.tuition.adapter(lesson(view, &shelf)).is_some()
+        !view.adapts() || self.tuition.learned(lesson(view, &shelf)).1 > 0
     }
 
     pub fn search(&mut self, job: &Job) -> Result<()> {
@@ -117,10 +118,11 @@ impl Completer {
                 .ready(want, ALLOWANCE)
                 .unwrap_or_else(|| self.prompts.sized(want, super::prompt::SHORT_TOKENS)),
         };
+        let cache = self.prompts.cache(&prompt);
         let search = Search {
             model: &mut self.model,
-            cache: self.prompts.cache(&prompt),
-            adapter: view.adapts().then(|| self.tuition.adapter(lesson(view, &shelf))).flatten(),
+            adapter: self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), cache),
+            cache,
             evidence: Evidence::new(
                 &view.site.page,
                 view.settings.memory.enabled.then_some(&shelf),
@@ -139,19 +141,34 @@ impl Completer {
         )
     }
 
+    /// Reads the best prompt for the view, with the weights that will answer there.
+    fn read_prompt(&mut self, view: &View, interrupt: &Interrupt) -> Result<()> {
+        let (shelf, head) = (self.enter(view, true), self.model.head.clone());
+        let want = want(view, &shelf, &head);
+        if !head.attends() {
+            let prompt = self.prompts.best(want);
+            self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), self.prompts.cache(&prompt));
+        }
+        self.prompts.prepare(&mut self.model, want, interrupt)
+    }
+
     /// Reads the best prompt for the view, and fits its adapter to the windows at hand if it has none.
     pub fn warm_up(&mut self, view: &View, interrupt: &Interrupt) -> Result<()> {
-        let (shelf, head) = (self.enter(view, true), self.model.head.clone());
-        self.prompts.prepare(&mut self.model, want(view, &shelf, &head), interrupt)?;
+        self.read_prompt(view, interrupt)?;
         view.site.document.tree(&|| interrupt.check().is_err());
         interrupt.check().and_then(|()| self.learn(view, false, interrupt)).map(drop)
     }
 
     /// Does the next piece of adaptation, and says whether there was any.
-    pub fn learn(&mut self, view: &View, encode: bool, interrupt: &Interrupt) -> Result<bool> {
+    pub fn learn(&mut self, view: &View, slow: bool, interrupt: &Interrupt) -> Result<bool> {
         let shelf = self.enter(view, true);
-        Ok(view.adapts()
-            && self.tuition.advance(&mut self.model, &view.fitted, lesson(view, &shelf), encode, interrupt)?)
+        let more = view.adapts()
+            && self.tuition.advance(&mut self.model, &view.fitted, lesson(view, &shelf), slow, interrupt)?;
+        if !self.model.head.attends() {
+            // New weights have to read the prompt again.
+            self.read_prompt(view, interrupt)?;
+        }
+        Ok(more)
     }
 
     /// What each part makes of each token of the line, were `text` to follow the cursor.
@@ -165,17 +182,22 @@ impl Completer {
             text,
             Search::SLOTS,
         );
-        let readings =
-            self.model.read_all(self.prompts.cache(&prompt), forced.inputs(), forced.from(), &Interrupt::default())?;
-        let adapter = view.adapts().then(|| self.tuition.adapter(lesson(view, &shelf))).flatten();
-        let support_tokens = adapter.as_ref().map_or(0, |(adapter, _)| adapter.positions());
-        let mut evidence = Evidence::new(
-            &view.site.page,
-            view.settings.memory.enabled.then_some(&shelf),
-            Tokens::new(&head.vocabulary),
-        );
-        let tokens: Vec<TokenScore> = forced.score(&head, &readings, adapter, &mut evidence, &view.fitted)?;
-        let windows = if view.adapts() { self.tuition.learned(lesson(view, &shelf)) } else { &[] };
+        let lesson = view.adapts().then(|| lesson(view, &shelf));
+        let mut score = |lesson: Option<Lesson>| -> Result<Vec<TokenScore>> {
+            let cache = self.prompts.cache(&prompt);
+            let adapter = self.tuition.apply(lesson, cache);
+            let readings = self.model.read_all(cache, forced.inputs(), forced.from(), &Interrupt::default())?;
+            let memory = view.settings.memory.enabled.then_some(&*shelf);
+            let mut evidence = Evidence::new(&view.site.page, memory, Tokens::new(&head.vocabulary));
+            forced.score(&head, &readings, adapter, &mut evidence, &view.fitted)
+        };
+        let base = (!head.attends()).then(|| score(None)).transpose()?;
+        let mut tokens = score(lesson)?;
+        let (windows, support_tokens) = lesson.map_or((&[][..], 0), |lesson| self.tuition.learned(lesson));
+        // When all its weights are adapted, what the model said is what the adapted model said.
+        for (token, base) in tokens.iter_mut().zip(base.into_iter().flatten()).filter(|_| support_tokens > 0) {
+            token.adapted = Some(std::mem::replace(&mut token.model, base.model));
+        }
         Ok(Explanation {
             prompt_tokens: prompt.healed.tokens.len(),
             snippets: prompt.plan.snippets.iter().map(Into::into).collect(),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::decode::Search;
 use crate::error::Result;
 use crate::memory::{Excerpt, Shelf, similar};
-use crate::model::{Cache, Healed, Transformer, Vocabulary};
+use crate::model::{Cache, Head, Healed, Model};
 use crate::page::{Page, Site};
 use crate::runtime::Interrupt;
 use crate::text;
@@ -17,6 +17,8 @@ use crate::text;
 pub(crate) const SHORT_TOKENS: usize = 28;
 /// How far a prompt may grow with typing before it is cut back.
 const GROWTH_TOKENS: usize = 192;
+/// The longest prompt of a model that does not attend. Its state holds little of what came before that.
+const RECURRENT_TOKENS: usize = 96;
 /// The lines of a snippet above and below the one that is like the cursor's.
 const SNIPPET_LINES: usize = 2;
 /// The most of a prompt that snippets may take.
@@ -33,17 +35,23 @@ pub(crate) struct Plan {
     start: usize,
     /// Whether it was made to be quick rather than good.
     short: bool,
+    /// Whether lines of comments are kept. The GRU has never seen one.
+    comments: bool,
 }
 
 /// The start of the most lines above the cursor that fit in `tokens`; at least one that is not blank.
-fn start_above(page: &Page, vocabulary: &Vocabulary, tokens: usize) -> usize {
+fn start_above(page: &Page, head: &Head, tokens: usize) -> usize {
     let (text, mut start, mut used) = (&page.document.text, page.line.start, 0);
     while let Some(end) = text[..start].rfind(|letter: char| !letter.is_whitespace()) {
         let line = text::line_at(text, end);
+        if !head.attends() && page.language().is_comment(text[line.clone()].trim()) {
+            start = line.start;
+            continue;
+        }
         let length = if line.len() > crate::limits::LEARNED_LINE_BYTES {
             32
         } else {
-            vocabulary.encode(text[line.clone()].trim()).len()
+            head.vocabulary.encode(text[line.clone()].trim()).len()
         };
         if used > 0 && used + length + 1 > tokens {
             break;
@@ -55,22 +63,20 @@ fn start_above(page: &Page, vocabulary: &Vocabulary, tokens: usize) -> usize {
 
 impl Plan {
     /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `shelf` and from far off on the page.
-    pub fn new(page: &Page, shelf: &Shelf, vocabulary: &Vocabulary, tokens: usize, snippets: usize) -> Self {
+    pub fn new(page: &Page, shelf: &Shelf, head: &Head, tokens: usize, snippets: usize) -> Self {
+        let (tokens, snippets) = if head.attends() { (tokens, snippets) } else { (tokens.min(RECURRENT_TOKENS), 0) };
         let mut room = (tokens as f32 * SNIPPET_SHARE) as usize;
         let (mut chosen, mut used) = (Vec::new(), 0);
         if snippets > 0 && tokens > 4 * SHORT_TOKENS {
             let body = page.body();
-            let in_sight = page
-                .above(start_above(page, vocabulary, tokens - room))
-                .lines()
-                .filter(|line| !line.is_empty())
-                .count();
+            let in_sight =
+                page.above(start_above(page, head, tokens - room)).lines().filter(|line| !line.is_empty()).count();
             let unseen = similar(page, shelf, snippets + 3).into_iter().filter(|place| {
                 place.path.is_some() || !(body.gap.saturating_sub(in_sight)..body.gap).contains(&place.line)
             });
             for place in unseen.take(snippets) {
                 let snippet = place.excerpt(place.lines.around(place.line, SNIPPET_LINES, SNIPPET_LINES));
-                let length = vocabulary.encode(&snippet.text).len();
+                let length = head.vocabulary.encode(&snippet.text).len();
                 if length <= room {
                     (room, used) = (room - length, used + length);
                     chosen.insert(0, snippet);
@@ -81,7 +87,8 @@ impl Plan {
         Self {
             snippets: chosen,
             grounds,
-            start: start_above(page, vocabulary, tokens - used),
+            start: start_above(page, head, tokens - used),
+            comments: head.attends(),
             short: tokens <= SHORT_TOKENS,
         }
     }
@@ -93,8 +100,10 @@ impl Plan {
     /// The prompt's text, up to the cursor's line.
     pub fn text(&self, page: &Page) -> String {
         let snippets: String = self.snippets.iter().flat_map(|snippet| [&snippet.text, "\n"]).collect();
+        let (above, is_comment) = (page.above(self.start), |line: &str| page.language().is_comment(line.trim()));
+        let above: String = above.split_inclusive('\n').filter(|line| self.comments || !is_comment(line)).collect();
         // The model needs a token to go on from, even at the top of a file.
-        format!("\n{snippets}{}", page.above(self.start))
+        format!("\n{snippets}{above}")
     }
 
     /// Whether it can be used on `page`, in a prompt of at most `tokens`: nothing in it has been deleted or moved.
@@ -127,7 +136,7 @@ pub(super) struct Want<'a> {
     pub document: u64,
     pub site: &'a Site,
     pub shelf: &'a Shelf,
-    pub vocabulary: &'a Vocabulary,
+    pub head: &'a Head,
     pub snippets: usize,
 }
 
@@ -139,7 +148,7 @@ pub(super) struct Prompts {
 }
 
 impl Prompts {
-    pub fn new(model: &mut Transformer, tokens: usize) -> Result<Self> {
+    pub fn new(model: &mut Model, tokens: usize) -> Result<Self> {
         let mut slot = || model.cache(tokens + GROWTH_TOKENS + Search::SLOTS).map(|cache| Slot { cache, plan: None });
         Ok(Self { slots: [slot()?, slot()?], tokens, planned: None })
     }
@@ -160,7 +169,7 @@ impl Prompts {
     }
 
     fn prompt(&self, slot: usize, plan: Arc<Plan>, want: Want) -> Prompt {
-        let healed = want.vocabulary.heal(&(plan.text(&want.site.page) + &want.site.typed()));
+        let healed = want.head.vocabulary.heal(&(plan.text(&want.site.page) + &want.site.typed()));
         Prompt { slot, missing: healed.tokens.len() - self.slots[slot].cache.shared(&healed.tokens), plan, healed }
     }
 
@@ -195,11 +204,11 @@ impl Prompts {
 
     /// A prompt of about `tokens`, in the slot that the best one is not being read into.
     pub fn sized(&mut self, want: Want, tokens: usize) -> Prompt {
-        let typed = want.vocabulary.encode(want.site.before().trim()).len();
+        let typed = want.head.vocabulary.encode(want.site.before().trim()).len();
         let plan = Plan::new(
             &want.site.page,
             want.shelf,
-            want.vocabulary,
+            want.head,
             tokens.saturating_sub(typed).min(self.tokens),
             want.snippets,
         );
@@ -212,7 +221,7 @@ impl Prompts {
             return prompt;
         }
         let page = &want.site.page;
-        let plan = Plan::new(page, want.shelf, want.vocabulary, self.tokens, want.snippets);
+        let plan = Plan::new(page, want.shelf, want.head, self.tokens, want.snippets);
         let ready = self.ready(want, GROWTH_TOKENS);
         let enough = |prompt: &Prompt| {
             let text = prompt.plan.text(page);
@@ -235,7 +244,7 @@ impl Prompts {
     }
 
     /// Reads the best prompt for the cursor into its cache, but for the line being typed.
-    pub fn prepare(&mut self, model: &mut Transformer, want: Want, interrupt: &Interrupt) -> Result<()> {
+    pub fn prepare(&mut self, model: &mut Model, want: Want, interrupt: &Interrupt) -> Result<()> {
         let prompt = self.best(want);
         if prompt.missing <= 2 {
             return Ok(());

@@ -1,44 +1,105 @@
 //! Keeps the adapters of the documents in use up to date, in the background.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-
-use crate::adapt::{self, Adapter, Encoded, Learner, Window};
+use crate::adapt::{self, Adapted, Adapter, Encoder, Learner, Teacher, Tuner, Window};
 use crate::error::Result;
 use crate::memory::{Excerpt, Shelf};
-use crate::model::{Cache, Fitted, Transformer};
+use crate::model::{Cache, Fitted, Model};
 use crate::page::Site;
 use crate::runtime::Interrupt;
 use crate::settings::Adapt;
 
 /// How many documents keep their adapters.
 const PUPILS: usize = 3;
-/// How many encoded positions are kept for reuse, at about 5 kB each.
-const KEPT_POSITIONS: usize = 12_000;
+
+/// The windows that an adapter learns from, and the lines that chose them.
+#[derive(Default)]
+struct Sources {
+    windows: Vec<Window>,
+    grounds: Vec<Excerpt>,
+}
+
+impl Sources {
+    fn new(windows: Vec<Window>, lesson: Lesson) -> Self {
+        Self { windows, grounds: Excerpt::around_cursor(&lesson.site.page) }
+    }
+
+    fn stand(&self, lesson: Lesson) -> bool {
+        let mut all = self.windows.iter().map(|window| &window.excerpt).chain(&self.grounds);
+        all.all(|excerpt| excerpt.stands(&lesson.site.page, lesson.shelf))
+    }
+
+    fn has(&self, window: &Window) -> bool {
+        self.windows.iter().any(|own| own.id == window.id)
+    }
+}
 
 /// One document's adapter.
 #[derive(Default)]
 struct Pupil {
     document: u64,
-    /// The windows wanted for a page, by its key.
-    wanted: Option<(u64, Vec<Window>)>,
-    adapter: Option<Adapter>,
-    /// The windows that the adapter learned from, and the lines that chose them.
-    learned: Vec<Window>,
-    grounds: Vec<Excerpt>,
-    /// The page on which those were last found to stand.
+    /// The windows wanted for a page, and that page's key.
+    wanted: Vec<Window>,
+    wanted_for: Option<u64>,
+    adapted: Option<Adapted>,
+    learned: Sources,
+    /// What the tuner is in the middle of learning for it.
+    studying: Option<Sources>,
+    /// The page on which both were last found to stand.
     checked: Option<u64>,
     begun: bool,
 }
 
+impl Pupil {
+    /// Encodes one window or fits the output layer, and says whether either was due.
+    fn advance_output(
+        &mut self,
+        (encoder, model): (&mut Encoder, &mut Model),
+        lesson: Lesson,
+        slow: bool,
+        interrupt: &Interrupt,
+    ) -> Result<bool> {
+        let ((ready, missing), learned) = (encoder.sort(&self.wanted), self.learned.windows.len());
+        let news = ready.iter().filter(|window| !self.learned.has(window)).count();
+        let complete = missing.is_empty() && (news > 0 || ready.len() != learned);
+        // While windows are still coming in, the steps are taken again each time that the support has doubled.
+        if if slow { complete || news >= learned.max(8) } else { learned == 0 && news > 0 } {
+            self.begun = true;
+            self.adapted = encoder.fit(&ready, lesson.settings.steps, interrupt)?;
+            self.learned = Sources::new(ready.into_iter().cloned().collect(), lesson);
+            return Ok(true);
+        }
+        let Some(window) = missing.first().filter(|_| slow) else { return Ok(false) };
+        encoder.encode(model, window, interrupt)?;
+        self.begun = true;
+        Ok(true)
+    }
+
+    /// Takes one step on all the weights, and says whether one was due. The old weights serve until the last step. A
+    /// course goes on when the cursor moves, or none would end while someone types.
+    fn advance_whole(
+        &mut self,
+        tuner: &mut Tuner,
+        model: &Model,
+        lesson: Lesson,
+        interrupt: &Interrupt,
+    ) -> Result<bool> {
+        if self.studying.is_none() {
+            if self.wanted.iter().all(|window| self.learned.has(window)) {
+                return Ok(false);
+            }
+            tuner.restart(None)?;
+            tuner.plan(&self.wanted, &model.head.vocabulary, lesson.settings.steps);
+            self.studying = Some(Sources::new(self.wanted.clone(), lesson));
+        }
+        if !tuner.proceed(interrupt)? {
+            (self.adapted, self.learned) = (tuner.finish()?, self.studying.take().unwrap_or_default());
+        }
+        Ok(true)
+    }
+}
+
 pub(super) struct Tuition {
-    learner: Learner,
-    /// Apart from the prompts' caches, so that learning never costs a prompt.
-    cache: Cache,
-    /// Windows by their content, so that an edit re-encodes only what it touched; each with when it was last wanted.
-    encoded: FxHashMap<u64, (Encoded, u64)>,
-    clock: u64,
+    teacher: Teacher,
     /// The most recently used last.
     pupils: Vec<Pupil>,
 }
@@ -52,11 +113,26 @@ pub(super) struct Lesson<'a> {
     pub settings: &'a Adapt,
 }
 
+/// Makes the lesson's pupil the last, and drops whatever it has learned from text that is gone.
+fn attend<'a>(pupils: &'a mut Vec<Pupil>, lesson: Lesson) -> &'a mut Pupil {
+    let known = pupils.iter().position(|pupil| pupil.document == lesson.document);
+    let mut pupil =
+        known.map_or_else(|| Pupil { document: lesson.document, ..Pupil::default() }, |at| pupils.remove(at));
+    if pupil.checked.replace(lesson.site.page.key) != Some(lesson.site.page.key) {
+        if !pupil.learned.stand(lesson) {
+            (pupil.adapted, pupil.learned) = Default::default();
+        }
+        pupil.studying.take_if(|sources| !sources.stand(lesson));
+    }
+    // The tuner holds one course at a time.
+    pupils.iter_mut().for_each(|other| other.studying = None);
+    pupils.drain(..(pupils.len() + 1).saturating_sub(PUPILS));
+    pupils.push_mut(pupil)
+}
+
 impl Tuition {
-    pub fn new(model: &mut Transformer, fitted: &Fitted) -> Result<Self> {
-        let (learner, cache) =
-            (Learner::new(&model.runtime, model.head.clone(), fitted)?, model.cache(Learner::WINDOW_TOKENS)?);
-        Ok(Self { learner, cache, encoded: FxHashMap::default(), clock: 0, pupils: Vec::new() })
+    pub fn new(model: &mut Model, fitted: &Fitted) -> Result<Self> {
+        Ok(Self { teacher: Teacher::new(model, fitted)?, pupils: Vec::new() })
     }
 
     /// Drops every adapter. Encoded windows stay.
@@ -66,97 +142,45 @@ impl Tuition {
 
     /// Has every adapter checked again, because other files have changed.
     pub fn doubt(&mut self) {
-        self.pupils.iter_mut().for_each(|pupil| (pupil.wanted, pupil.checked) = (None, None));
+        self.pupils.iter_mut().for_each(|pupil| (pupil.wanted_for, pupil.checked) = (None, None));
     }
 
-    /// Makes the lesson's pupil the last, and drops its adapter if anything that it learned from is gone.
-    fn attend(&mut self, lesson: Lesson) -> &mut Pupil {
-        let known = self.pupils.iter().position(|pupil| pupil.document == lesson.document);
-        let mut pupil =
-            known.map_or_else(|| Pupil { document: lesson.document, ..Pupil::default() }, |at| self.pupils.remove(at));
-        let page = &lesson.site.page;
-        if pupil.checked.replace(page.key) != Some(page.key) {
-            let mut sources = pupil.learned.iter().map(|window| &window.excerpt).chain(&pupil.grounds);
-            if !sources.all(|excerpt| excerpt.stands(page, lesson.shelf)) {
-                (pupil.adapter, pupil.learned, pupil.grounds) = Default::default();
-            }
-        }
-        self.pupils.drain(..(self.pupils.len() + 1).saturating_sub(PUPILS));
-        self.pupils.push_mut(pupil)
-    }
-
-    /// Whether any of a document has been learned.
+    /// Whether any of a document's windows have been encoded.
     pub fn knows(&self, document: u64) -> bool {
         self.pupils.iter().any(|pupil| pupil.document == document && pupil.begun)
     }
 
-    /// The document's adapter, if it has one that is still true.
-    pub fn adapter(&mut self, lesson: Lesson) -> Option<(&mut Adapter, &mut Learner)> {
-        self.attend(lesson);
-        Some((self.pupils.last_mut()?.adapter.as_mut()?, &mut self.learner))
+    /// Puts what is still true of the lesson's adaptation in force for `cache`; with no lesson, the base weights.
+    pub fn apply(&mut self, lesson: Option<Lesson>, cache: &mut Cache) -> Option<(&mut Adapter, &mut Learner)> {
+        self.teacher.apply(lesson.and_then(|lesson| attend(&mut self.pupils, lesson).adapted.as_mut()), cache)
     }
 
-    pub fn learned(&mut self, lesson: Lesson) -> &[Window] {
-        &self.attend(lesson).learned
+    /// The windows that the document's adapter learned from, and how many of their tokens.
+    pub fn learned(&mut self, lesson: Lesson) -> (&[Window], usize) {
+        let pupil = attend(&mut self.pupils, lesson);
+        (&pupil.learned.windows, pupil.adapted.as_ref().map_or(0, Adapted::positions))
     }
 
-    /// Does the next piece of work for the lesson, and says whether there was any. Without `encode`, it only gives a
-    /// document that has no adapter one from the windows at hand.
+    /// Does the next piece of work for the lesson, and says whether there was any. Unless it may be `slow`, it only gives
+    /// a document that has no adapter one from the encoded windows at hand.
     pub fn advance(
         &mut self,
-        model: &mut Transformer,
-        fitted: &Arc<Fitted>,
+        model: &mut Model,
+        fitted: &Fitted,
         lesson: Lesson,
-        encode: bool,
+        slow: bool,
         interrupt: &Interrupt,
     ) -> Result<bool> {
-        self.attend(lesson);
-        let (pupil, page) = (self.pupils.last_mut().expect("`attend` put it there"), &lesson.site.page);
-        let wanted = match &mut pupil.wanted {
-            Some((key, wanted)) if *key == page.key => wanted,
-            stale => {
-                let tree = page.document.tree(&|| interrupt.check().is_err());
-                interrupt.check()?;
-                let wanted = adapt::support(page, tree, lesson.shelf, lesson.settings, &model.head.vocabulary, fitted);
-                self.clock += 1;
-                wanted.iter().for_each(|window| {
-                    self.encoded.get_mut(&window.id).into_iter().for_each(|known| known.1 = self.clock)
-                });
-                &mut stale.insert((page.key, wanted)).1
-            }
-        };
-        let (ready, missing): (Vec<&Window>, Vec<&Window>) =
-            wanted.iter().partition(|window| self.encoded.contains_key(&window.id));
-        let news = ready.iter().filter(|window| pupil.learned.iter().all(|learned| learned.id != window.id)).count();
-        let complete = missing.is_empty() && (news > 0 || ready.len() != pupil.learned.len());
-        // While windows are still coming in, the steps are taken again each time that the support has doubled.
-        let due =
-            if encode { complete || news >= pupil.learned.len().max(8) } else { pupil.learned.is_empty() && news > 0 };
-        if due {
-            let encoded: Vec<&Encoded> = ready.iter().map(|window| &self.encoded[&window.id].0).collect();
-            pupil.begun = true;
-            pupil.adapter = self.learner.fit(&encoded, lesson.settings.steps, interrupt)?;
-            (pupil.learned, pupil.grounds) = (ready.into_iter().cloned().collect(), Excerpt::around_cursor(page));
-            return Ok(true);
+        let (pupil, page) = (attend(&mut self.pupils, lesson), &lesson.site.page);
+        if pupil.wanted_for != Some(page.key) {
+            let tree = page.document.tree(&|| interrupt.check().is_err());
+            interrupt.check()?;
+            pupil.wanted = adapt::support(page, tree, lesson.shelf, lesson.settings, &model.head, fitted);
+            pupil.wanted_for = Some(page.key);
         }
-        let Some(window) = missing.first().filter(|_| encode) else { return Ok(false) };
-        let (tokens, from) = window.tokens(&model.head.vocabulary);
-        let readings = model.read_all(&mut self.cache, &tokens[..tokens.len() - 1], from, interrupt)?;
-        let lessons = Learner::lessons(&model.head, readings, &tokens[from + 1..]);
-        self.encoded.insert(window.id, (self.learner.encode(lessons)?, self.clock));
-        pupil.begun = true;
-        self.evict();
-        Ok(true)
-    }
-
-    /// Drops the windows that were wanted longest ago, but none that is wanted now.
-    fn evict(&mut self) {
-        while self.encoded.values().map(|(encoded, _)| encoded.positions.len() + 1).sum::<usize>() > KEPT_POSITIONS {
-            let current =
-                self.pupils.last().and_then(|pupil| pupil.wanted.as_ref()).map_or(&[][..], |wanted| &wanted.1);
-            let spare = self.encoded.iter().filter(|(id, _)| current.iter().all(|window| window.id != **id));
-            let Some((&oldest, _)) = spare.min_by_key(|(_, (_, wanted))| *wanted) else { return };
-            self.encoded.remove(&oldest);
+        match &mut self.teacher {
+            Teacher::Output(encoder) => pupil.advance_output((encoder, model), lesson, slow, interrupt),
+            Teacher::Whole(tuner) => Ok(slow && pupil.advance_whole(tuner, model, lesson, interrupt)?),
         }
     }
 }

@@ -9,6 +9,7 @@ mod run;
 mod stats;
 mod subject;
 mod summary;
+mod tokens;
 pub mod trace;
 
 pub use holes::Kind;
@@ -18,3 +19,4 @@ pub use run::{Load, Moment, Plan};
 pub use stats::{Estimate, Latency};
 pub use subject::{Contender, Row};
 pub use summary::{Figures, HolesReport, RowReport, holes};
+pub use tokens::{TokenFigures, TokenRow, TokenRowReport, TokensPlan, TokensReport, tokens};

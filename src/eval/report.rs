@@ -6,6 +6,7 @@ use html_escape::encode_safe as escape;
 
 use super::replay::ReplayReport;
 use super::summary::{Figures, HolesReport, PROMPT_MS, RowReport};
+use super::tokens::TokensReport;
 
 const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
 
@@ -163,17 +164,37 @@ impl From<&ReplayReport> for Sheet {
     }
 }
 
+impl Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, "{}", self.title)?;
+        let width = |column: usize| self.cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        for row in &self.cells {
+            write!(f, "  {:<1$}", row[0], width(0))?;
+            (1..row.len()).try_for_each(|column| write!(f, "  {:>1$}", row[column], width(column)))?;
+            writeln!(f)?;
+        }
+        writeln!(f)
+    }
+}
+
 impl Display for Sheet {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        for Table { title, cells } in &self.tables {
-            writeln!(f, "{title}")?;
-            let width = |column: usize| cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-            for row in cells {
-                write!(f, "  {:<1$}", row[0], width(0))?;
-                (1..row.len()).try_for_each(|column| write!(f, "  {:>1$}", row[column], width(column)))?;
-                writeln!(f)?;
-            }
-            writeln!(f)?;
+        self.tables.iter().try_for_each(|table| table.fmt(f))
+    }
+}
+
+impl Display for TokensReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let heading = ["row", "holes", "cross entropy", "% below base", "MRR@10", "Recall@10", "adapting, ms"];
+        for (class, title) in ["All tokens", "Identifiers", "Literals"].into_iter().enumerate() {
+            let rows = self.rows.iter().map(|(name, row)| {
+                let figures = [&row.all, &row.identifiers, &row.literals][class];
+                let rates =
+                    [figures.cut_percent.get("base").copied(), figures.mrr, figures.recall].map(|rate| cell(rate, 1));
+                let first = [name.clone(), figures.holes.to_string(), cell(figures.cross_entropy, 2)];
+                first.into_iter().chain(rates).chain([cell(Some(row.adapt_ms), 0)]).collect()
+            });
+            table(title, &heading, rows).fmt(f)?;
         }
         Ok(())
     }

@@ -48,7 +48,12 @@ struct Pinned {
 }
 
 impl Manifest {
-    /// The manifest for the `model` setting.
+    /// The preset whose gate serves a model that has none of its own.
+    pub(super) fn fallback_weights() -> &'static [u8] {
+        PRESETS[0].1
+    }
+
+    /// The manifest for a `model` setting that names a transformer.
     pub fn find(model: &str) -> Result<Self> {
         let parse = |(text, fitted)| Self { fitted, ..toml::from_str(text).expect("a valid manifest") };
         let presets = PRESETS.map(parse);
@@ -59,7 +64,7 @@ impl Manifest {
             |preset: &&Self| [&preset.name, &preset.repository].iter().any(|name| name.eq_ignore_ascii_case(model));
         presets.iter().find(named).cloned().ok_or_else(|| {
             let names = presets.each_ref().map(|preset| preset.name.as_str()).join("`, `");
-            Error::Setting(format!("expected `{names}`, or the absolute path of a folder with its files"))
+            Error::Setting(format!("expected `{names}`, `gru`, or the absolute path of a folder with a model's files"))
         })
     }
 

@@ -1,18 +1,25 @@
-//! The language model: fetching it, exporting it to ONNX, and running it.
+//! The language models: fetching them, building their graphs, and running them.
 
 mod checkpoint;
+mod context;
 mod export;
 mod fitted;
+pub(crate) mod gru;
+mod loaded;
 mod manifest;
+mod matrices;
 mod reading;
+mod source;
 mod store;
 mod transformer;
 mod vocabulary;
 
+pub(crate) use context::{Cache, Step};
 pub(crate) use fitted::Fitted;
+pub use loaded::Model;
 pub use manifest::Manifest;
+pub(crate) use matrices::Matrices;
 pub(crate) use reading::{Head, Reading, log_sum_exp};
+pub use source::Source;
 pub(crate) use store::FORMAT as EXPORT_FORMAT;
-pub use transformer::Transformer;
-pub(crate) use transformer::{Cache, Step};
-pub(crate) use vocabulary::{Healed, TokenId, Tokens, Vocabulary};
+pub(crate) use vocabulary::{Healed, TokenId, Tokens, Vocabulary, spellings};

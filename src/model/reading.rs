@@ -13,6 +13,7 @@ const NEGLIGIBLE: f32 = 15.0;
 /// The vocabulary and the exact embeddings, which are also the rows of the output layer.
 pub(crate) struct Head {
     pub vocabulary: Vocabulary,
+    /// Empty for the GRU, whose rows are adapted.
     pub(super) embeddings: Vec<bf16>,
     pub width: usize,
     /// The length of [`Reading::hidden`].
@@ -22,7 +23,7 @@ pub(crate) struct Head {
 /// The state and the likeliest next tokens at one position. All line ends count as one token.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Reading {
-    /// The state that the output layer reads, and then those of earlier layers.
+    /// The state that the output layer reads, and then those of earlier layers. For the GRU, its logits.
     pub hidden: Vec<f32>,
     /// Tokens within the line and their log-probabilities, the likeliest first.
     pub top: Vec<(TokenId, f32)>,
@@ -35,11 +36,19 @@ pub(crate) struct Reading {
 }
 
 impl Head {
+    /// Whether the model attends to its prompt, and so can copy from far back in it.
+    pub fn attends(&self) -> bool {
+        !self.embeddings.is_empty()
+    }
+
     pub fn row(&self, token: TokenId) -> impl Iterator<Item = f32> {
         self.embeddings[token as usize * self.width..][..self.width].iter().map(|value| widen(*value))
     }
 
     pub fn logit(&self, token: TokenId, hidden: &[f32]) -> f32 {
+        if !self.attends() {
+            return hidden[token as usize];
+        }
         let row = &self.embeddings[token as usize * self.width..][..self.width];
         let mut lanes = [0.0; 16];
         for (row, hidden) in row.as_chunks::<16>().0.iter().zip(hidden.as_chunks::<16>().0) {

@@ -28,8 +28,7 @@ fn seal(folder: &Path) -> Result<String> {
 }
 
 /// The folder of the exported model, downloading and exporting it if need be.
-pub(super) fn ensure(settings: &Settings, report: Report) -> Result<PathBuf> {
-    let manifest = Manifest::find(&settings.model)?;
+pub(super) fn ensure(manifest: &Manifest, settings: &Settings, report: Report) -> Result<PathBuf> {
     let home = manifest.folder()?;
     let folder = home.join(format!("{:?}", settings.precision).to_lowercase());
     let intact =

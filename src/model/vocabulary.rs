@@ -1,7 +1,5 @@
 //! A byte-level tokenizer, and healing the token that the cursor stands in.
 
-use std::path::Path;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use tokenizers::{EncodeOptions, Tokenizer};
@@ -52,13 +50,23 @@ struct Merges {
     vocab: FxHashMap<String, TokenId>,
 }
 
+/// How a byte-level tokenizer writes each byte: a printable one as itself, and the others as the characters from U+0100 on.
+pub(crate) fn spellings() -> Vec<char> {
+    let mut others = '\u{100}'..;
+    let spell =
+        |byte: u8| if matches!(byte, 33..=126 | 161..=172 | 174..=255) { Some(byte.into()) } else { others.next() };
+    (0..=255).filter_map(spell).collect()
+}
+
 impl Vocabulary {
-    pub fn read(path: &Path) -> Result<Self> {
-        let json = crate::workspace::read_text(path)?;
-        let file: File = serde_json::from_str(&json).map_err(bad_model)?;
-        // Printable bytes are written as themselves, and the others as the characters from U+0100 on.
-        let unprintable: Vec<u8> = (0..=255).filter(|byte| !matches!(byte, 33..=126 | 161..=172 | 174..=255)).collect();
-        let byte = |letter: char| u8::try_from(letter).ok().or_else(|| unprintable.get(letter as usize - 256).copied());
+    /// From the text of a `tokenizer.json`.
+    pub fn parse(json: &str) -> Result<Self> {
+        let file: File = serde_json::from_str(json).map_err(bad_model)?;
+        if file.model.vocab.values().any(|&id| id as usize >= file.model.vocab.len()) {
+            return Err(Error::Model("the tokenizer's ids have gaps".into()));
+        }
+        let letters: FxHashMap<char, u8> = spellings().into_iter().zip(0..=255).collect();
+        let byte = |letter: char| letters.get(&letter).copied();
         let control: FxHashSet<TokenId> = file.added_tokens.iter().map(|added| added.id).collect();
         let mut bytes = vec![Box::<[u8]>::default(); file.model.vocab.len()];
         for (spelling, &id) in file.model.vocab.iter().filter(|(_, id)| !control.contains(id)) {
@@ -77,7 +85,7 @@ impl Vocabulary {
         };
         let inside_line = bytes.iter().map(|bytes| is_inside(bytes)).collect();
         Ok(Self {
-            tokenizer: tokenizers::from_str(&json).map_err(bad_model)?,
+            tokenizer: tokenizers::from_str(json).map_err(bad_model)?,
             bytes,
             sorted,
             inside_line,

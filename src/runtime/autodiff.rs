@@ -4,6 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Attribute, Graph, Node, Value};
 
+impl Node {
+    fn int(&self, attribute: usize) -> i64 {
+        let Attribute::Int(value) = self.attributes[attribute].1 else { unreachable!("{} has integers", self.op) };
+        value
+    }
+}
+
 impl Graph {
     /// Adds the nodes that compute the gradient of the scalar `loss` for each of `weights`.
     ///
@@ -17,14 +24,61 @@ impl Graph {
             }
         }
         let mut gradients = FxHashMap::from_iter([(loss, self.scalar(1.0))]);
+        // A weight that many steps multiply by gets one large product, and not a sum of many small ones.
+        let mut factors: FxHashMap<Value, (Vec<Value>, Vec<Value>)> = FxHashMap::default();
         for node in forward.iter().rev() {
             let Some(&upstream) = gradients.get(&node.outputs[0]) else { continue };
-            for (place, input) in node.inputs.iter().enumerate().filter(|(_, input)| live.contains(input)) {
-                let part = self.backward(node, place, upstream);
-                gradients.entry(*input).and_modify(|sum| *sum = self.add(*sum, part)).or_insert(part);
+            let inputs = node.inputs.iter().copied().enumerate().filter(|(_, input)| live.contains(input));
+            let parts: Vec<(Value, Value)> = match (node.op, node.shortcut) {
+                (_, Some((input, gradient))) => vec![(input, self.mul(gradient, upstream))],
+                ("Split", _) => {
+                    let parts: Vec<Value> = node.outputs.iter().map(|output| gradients[output]).collect();
+                    inputs.map(|(_, input)| (input, self.concat(&parts, node.int(0)))).collect()
+                }
+                ("Concat", _) => {
+                    let parts = self.split(upstream, node.int(0), node.inputs.len());
+                    inputs.map(|(place, input)| (input, parts[place])).collect()
+                }
+                _ => inputs
+                    .filter_map(|(place, input)| {
+                        if (node.op, place) == ("Gemm", 1) && node.int(0) < node.int(1) && weights.contains(&input) {
+                            let (left, right) = factors.entry(input).or_default();
+                            left.push(upstream);
+                            right.push(node.inputs[0]);
+                            return None;
+                        }
+                        Some((input, self.backward(node, place, upstream)))
+                    })
+                    .collect(),
+            };
+            for (input, part) in parts {
+                gradients.entry(input).and_modify(|sum| *sum = self.add(*sum, part)).or_insert(part);
             }
         }
-        weights.iter().map(|weight| gradients[weight]).collect()
+        let whole = |weight: &Value| {
+            let product = factors
+                .get(weight)
+                .map(|(left, right)| self.product(self.concat(left, 0), self.concat(right, 0), [true, false]));
+            let parts = gradients.get(weight).copied().into_iter().chain(product);
+            parts.reduce(|sum, part| self.add(sum, part)).expect("the loss depends on every weight")
+        };
+        weights.iter().map(whole).collect()
+    }
+
+    /// [`Self::cross_entropy`] for one label in each row, given as a column. It makes far fewer passes over `logits`.
+    pub fn surprisal(&self, logits: Value, labels: Value) -> Value {
+        let chances = self.op("Softmax", &[logits]);
+        let [picked] = self.node("GatherElements", &[chances, labels], &[("axis", Attribute::Int(1))]);
+        let ones = self.op("Expand", &[self.scalar(-1.0), self.op("Shape", &[labels])]);
+        let gradient = self.scatter_add(chances, 1, labels, ones);
+        let loss = self.op("Neg", &[self.total(self.op("Log", &[self.add(picked, self.scalar(1e-30))]))]);
+        self.nodes.borrow_mut().last_mut().expect("it was just made").shortcut = Some((logits, gradient));
+        loss
+    }
+
+    fn scatter_add(&self, a: Value, axis: i64, places: Value, values: Value) -> Value {
+        let attributes = [("axis", Attribute::Int(axis)), ("reduction", Attribute::Text("add"))];
+        self.node::<1>("ScatterElements", &[a, places, values], &attributes)[0]
     }
 
     /// Repeats a matrix of one row (`axis` 0) or one column (`axis` 1) to the shape of `like`.
@@ -45,6 +99,12 @@ impl Graph {
             ("Sqrt", 0) => self.op("Div", &[self.scale(g, 0.5), y]),
             ("Reciprocal", 0) => self.op("Neg", &[self.mul(g, self.mul(y, y))]),
             ("Relu", 0) => self.mul(g, self.op("Sign", &[y])),
+            ("Sigmoid", 0) => self.mul(g, self.sub(y, self.mul(y, y))),
+            ("Tanh", 0) => self.mul(g, self.sub(self.scalar(1.0), self.mul(y, y))),
+            ("Gather", 0) => {
+                let rows = self.op("Expand", &[self.unsqueeze(x[1], 1), self.op("Shape", &[g])]);
+                self.scatter_add(self.op("ConstantOfShape", &[self.op("Shape", &[x[0]])]), 0, rows, g)
+            }
             ("Reshape", 0) => self.reshape(g, x[0]),
             ("ReduceSum", 0) => self.op("Expand", &[g, self.op("Shape", &[x[0]])]),
             ("Expand", 0) => {
@@ -52,8 +112,9 @@ impl Graph {
                 self.op("ReduceSum", &[g, sum.expect("`expand` made this node")])
             }
             ("LogSoftmax", 0) => self.sub(g, self.mul(self.op("Exp", &[y]), self.sum(g, -1))),
+            ("Gemm", 2) => self.sum(g, 0),
             ("Gemm", _) => {
-                let [ta, tb] = [0, 1].map(|index| node.attributes[index].1 == Attribute::Int(1));
+                let [ta, tb] = [0, 1].map(|index| node.int(index) == 1);
                 match (place, ta, tb) {
                     (0, false, _) => self.product(g, x[1], [false, !tb]),
                     (0, true, _) => self.product(x[1], g, [tb, true]),
@@ -81,6 +142,11 @@ mod tests {
         x = g.mul(x, g.expand(g.op("Reciprocal", &[length]), 1, x));
         x = g.add(x, g.expand(g.reshape(g.op("Log", &[length]), g.sum(x, 0)), 0, x));
         let loss = g.cross_entropy(x, g.constant(&[3, 3], &[1f32, 0., 0., 0., 0., 1., 0., 2., 0.]));
+        let rows = g.split(g.op("Gather", &[w, g.constant(&[4], &[2i64, 0, 2, 1])]), 0, 2);
+        let first = g.op("Tanh", &[g.affine(rows[0], w, g.sum(x, 0))]);
+        let second = g.op("Sigmoid", &[g.dots(g.mul(first, rows[1]), w)]);
+        let labelled = g.surprisal(g.concat(&[first, second], 0), g.constant(&[4, 1], &[0i64, 2, 1, 1]));
+        let loss = g.add(loss, g.scale(labelled, 0.7));
         g.output("gradient", g.gradients(loss, &[w])[0]);
         g.output("loss", loss);
 

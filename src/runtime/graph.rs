@@ -36,6 +36,7 @@ impl Value {
 pub(crate) enum Attribute {
     Int(i64),
     Float(f32),
+    Text(&'static str),
 }
 
 #[derive(Clone)]
@@ -44,6 +45,8 @@ pub(super) struct Node {
     pub inputs: Vec<Value>,
     pub outputs: Vec<Value>,
     pub attributes: Vec<(&'static str, Attribute)>,
+    /// For a scalar result: an earlier value, and the gradient for it. The nodes in between are not differentiated.
+    pub shortcut: Option<(Value, Value)>,
 }
 
 /// A graph under construction. Methods take `&self`, so that expressions nest.
@@ -94,6 +97,11 @@ impl Graph {
         value
     }
 
+    /// A matrix, read by columns: one of `r × c` is `c × r` here.
+    pub fn matrix(&self, matrix: &nalgebra::DMatrix<f32>) -> Value {
+        self.constant(&[matrix.ncols(), matrix.nrows()], matrix.as_slice())
+    }
+
     pub fn scalar(&self, value: f32) -> Value {
         self.constant(&[], &[value])
     }
@@ -106,9 +114,13 @@ impl Graph {
         attributes: &[(&'static str, Attribute)],
     ) -> [Value; N] {
         let outputs = std::array::from_fn(|_| self.fresh(None));
-        let node = Node { op, inputs: inputs.to_vec(), outputs: outputs.to_vec(), attributes: attributes.to_vec() };
-        self.nodes.borrow_mut().push(node);
+        self.push(op, inputs, &outputs, attributes);
         outputs
+    }
+
+    fn push(&self, op: &'static str, inputs: &[Value], outputs: &[Value], attributes: &[(&'static str, Attribute)]) {
+        let (inputs, outputs, attributes) = (inputs.to_vec(), outputs.to_vec(), attributes.to_vec());
+        self.nodes.borrow_mut().push(Node { op, inputs, outputs, attributes, shortcut: None });
     }
 
     /// Tells the runtime not to compute an optional result.
@@ -151,6 +163,32 @@ impl Graph {
     /// `a · bᵀ`: the dot product of each row of `a` with each row of `b`.
     pub fn dots(&self, a: Value, b: Value) -> Value {
         self.product(a, b, [false, true])
+    }
+
+    /// [`Self::dots`], with the row `bias` added to each row.
+    pub fn affine(&self, a: Value, b: Value, bias: Value) -> Value {
+        self.node::<1>("Gemm", &[a, b, bias], &[("transA", Attribute::Int(0)), ("transB", Attribute::Int(1))])[0]
+    }
+
+    /// `a` in `count` equal parts along `axis`.
+    pub fn split(&self, a: Value, axis: i64, count: usize) -> Vec<Value> {
+        let parts: Vec<Value> = (0..count).map(|_| self.fresh(None)).collect();
+        let attributes = [("axis", Attribute::Int(axis)), ("num_outputs", Attribute::Int(count as i64))];
+        self.push("Split", &[a], &parts, &attributes);
+        parts
+    }
+
+    /// `parts` of one shape, joined along `axis`.
+    pub fn concat(&self, parts: &[Value], axis: i64) -> Value {
+        match parts {
+            [whole] => *whole,
+            _ => self.node::<1>("Concat", parts, &[("axis", Attribute::Int(axis))])[0],
+        }
+    }
+
+    /// `a` with a new axis of size 1.
+    pub fn unsqueeze(&self, a: Value, axis: i64) -> Value {
+        self.op("Unsqueeze", &[a, self.constant(&[1], &[axis])])
     }
 
     /// The sum along `axis`, which is kept with size 1.
@@ -214,9 +252,10 @@ fn port<T: Element>(name: &str) -> proto::ValueInfo {
 }
 
 fn attribute(name: &str, value: Attribute) -> proto::Attribute {
-    let (kind, float, int) = match value {
-        Attribute::Float(float) => (1, Some(float), None),
-        Attribute::Int(int) => (2, None, Some(int)),
-    };
-    proto::Attribute { name: name.into(), float, int, kind }
+    let named = proto::Attribute { name: name.into(), ..Default::default() };
+    match value {
+        Attribute::Float(float) => proto::Attribute { kind: 1, float: Some(float), ..named },
+        Attribute::Int(int) => proto::Attribute { kind: 2, int: Some(int), ..named },
+        Attribute::Text(text) => proto::Attribute { kind: 3, text: Some(text.into()), ..named },
+    }
 }

@@ -2,83 +2,163 @@
 
 use nalgebra::DMatrix;
 
-use super::graph::{Graph, Value};
-use super::{Binding, Interrupt, Runtime, Session};
+use super::graph::{Attribute, Graph, Value};
+use super::{Binding, Buffer, Interrupt, Runtime, Session};
 use crate::error::Result;
 
 const DECAYS: [f32; 2] = [0.9, 0.99];
 
+/// How steps are taken.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Recipe {
+    /// Each step shrinks the weights by this times the rate.
+    pub decay: f32,
+    /// The longest gradient. A longer one is scaled down.
+    pub clip: f32,
+    /// A weight whose gradients are smaller than this takes smaller steps.
+    pub epsilon: f32,
+    /// An input of the loss that each run replaces with the output `next_NAME`, such as a recurrent state.
+    pub carried: Option<&'static str>,
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self { decay: 0.0, clip: f32::MAX, epsilon: 1e-8, carried: None }
+    }
+}
+
 /// Trains a list of matrices. A graph reads each by columns, so it sees one of `r × c` as `c × r`.
 pub(crate) struct Adam {
     session: Session,
+    recipe: Recipe,
     /// The loss's own inputs are set here before each step.
     pub batch: Binding,
-    weights: Vec<DMatrix<f32>>,
-    /// Each weight and its two moments, as named among the graph's inputs.
-    carried: Vec<String>,
-    steps: i32,
+    /// The weights, the decaying sums of their gradients, and those of the squares.
+    state: Vec<Buffer>,
+    steps: usize,
+    /// A zero for each weight.
+    zeros: Vec<Buffer>,
 }
 
 impl Adam {
-    /// `loss` builds the loss from the weights. Each step also shrinks them by `rate · decay`.
+    /// `loss` builds the loss from the weights.
     pub fn new(
         runtime: &Runtime,
-        weights: Vec<DMatrix<f32>>,
-        decay: f32,
+        weights: &[DMatrix<f32>],
+        recipe: Recipe,
         loss: impl FnOnce(&Graph, &[Value]) -> Value,
     ) -> Result<Self> {
-        let g = Graph::new();
-        let carried: Vec<String> = (0..weights.len())
-            .flat_map(|index| ["weight", "mean", "square"].map(|part| format!("{part}{index}")))
-            .collect();
-        let inputs: Vec<Value> = carried.iter().map(|name| g.input::<f32>(name)).collect();
-        let current: Vec<Value> = inputs.iter().step_by(3).copied().collect();
-        let loss = loss(&g, &current);
-        let rate = g.input::<f32>("rate");
-        let blend = |old: Value, new: Value, keep: f32| g.add(g.scale(old, keep), g.scale(new, 1.0 - keep));
-        for ((gradient, old), names) in
-            g.gradients(loss, &current).into_iter().zip(inputs.chunks(3)).zip(carried.chunks(3))
-        {
-            let mean = blend(old[1], gradient, DECAYS[0]);
-            let square = blend(old[2], g.mul(gradient, gradient), DECAYS[1]);
-            let direction = g.op("Div", &[mean, g.add(g.op("Sqrt", &[square]), g.scalar(1e-8))]);
-            let weight = g.sub(old[0], g.mul(g.add(direction, g.scale(old[0], decay)), rate));
-            for (name, value) in names.iter().zip([weight, mean, square]) {
-                g.output(&format!("next_{name}"), value);
+        let (g, count) = (Graph::new(), weights.len());
+        let old: Vec<Value> = (0..3 * count).map(|index| g.input::<f32>(&format!("adam{index}"))).collect();
+        let loss = loss(&g, &old[..count]);
+        let [rate, epsilon, shrink] = ["rate", "epsilon", "shrink"].map(|name| g.input::<f32>(name));
+        let gradients = g.gradients(loss, &old[..count]);
+        let square = |&a: &Value| g.node::<1>("ReduceSumSquare", &[a], &[("keepdims", Attribute::Int(0))])[0];
+        let length = g.op("Sqrt", &[g.op("Sum", &gradients.iter().map(square).collect::<Vec<_>>())]);
+        let clipping = g.op("Div", &[g.scalar(recipe.clip), g.op("Max", &[length, g.scalar(recipe.clip)])]);
+        for (index, gradient) in gradients.into_iter().enumerate() {
+            let gradient = if recipe.clip < f32::MAX { g.mul(gradient, clipping) } else { gradient };
+            let sum = g.add(g.scale(old[count + index], DECAYS[0]), gradient);
+            let squares = g.add(g.scale(old[2 * count + index], DECAYS[1]), g.mul(gradient, gradient));
+            let direction = g.op("Div", &[sum, g.add(g.op("Sqrt", &[squares]), epsilon)]);
+            let kept = if recipe.decay > 0.0 { g.mul(old[index], shrink) } else { old[index] };
+            for (part, value) in [g.sub(kept, g.mul(direction, rate)), sum, squares].into_iter().enumerate() {
+                g.output(&format!("next_adam{}", part * count + index), value);
             }
         }
         g.output("loss", loss);
 
         let session = runtime.session(g)?;
-        let mut batch = session.binding()?;
-        for (weight, names) in weights.iter().zip(carried.chunks(3)) {
-            let zeros = vec![0.0; weight.len()];
-            for (name, data) in names.iter().zip([weight.as_slice(), &zeros, &zeros]) {
-                batch.set(name, &[weight.ncols(), weight.nrows()], data.to_vec())?;
-            }
-        }
-        Ok(Self { session, batch, weights, carried, steps: 0 })
+        let zeros: Vec<_> = weights.iter().map(|weight| DMatrix::zeros(weight.nrows(), weight.ncols())).collect();
+        let (batch, zeros) = (session.binding()?, Buffer::all(&zeros)?);
+        let mut adam = Self { session, recipe, batch, state: Vec::new(), steps: 0, zeros };
+        adam.restart(&Buffer::all(weights)?).map(|()| adam)
     }
 
-    /// Takes one step on the batch, and returns the loss before it.
-    pub fn step(&mut self, rate: f32) -> Result<f32> {
-        self.steps += 1;
-        let unbiased = (1.0 - DECAYS[1].powi(self.steps)).sqrt() / (1.0 - DECAYS[0].powi(self.steps));
-        self.batch.set("rate", &[1], vec![rate * unbiased])?;
-        let names: Vec<String> =
-            self.carried.iter().map(|name| format!("next_{name}")).chain(["loss".into()]).collect();
+    /// Starts again from `weights`, with no memory of earlier gradients.
+    pub fn restart(&mut self, weights: &[Buffer]) -> Result<()> {
+        self.adopt([weights, &self.zeros, &self.zeros].concat(), 0)
+    }
+
+    /// Goes on from what [`Self::state`] gave after `steps` steps.
+    pub fn resume(&mut self, state: &[DMatrix<f32>], steps: usize) -> Result<()> {
+        self.adopt(Buffer::all(state)?, steps)
+    }
+
+    fn adopt(&mut self, state: Vec<Buffer>, steps: usize) -> Result<()> {
+        (self.state, self.steps) = (state, steps);
+        self.state.iter().enumerate().try_for_each(|(index, buffer)| self.batch.bind(&format!("adam{index}"), buffer))
+    }
+
+    /// The loss on the batch, and the state that a step would lead to.
+    fn run(&mut self, rate: f32, interrupt: &Interrupt) -> Result<(f32, Vec<Buffer>)> {
+        // The sums become means here, on three numbers rather than on every weight.
+        let [first, second] = DECAYS.map(|decay| (1.0 - decay.powi(self.steps as i32 + 1)) / (1.0 - decay));
+        self.batch.set("rate", &[1], vec![rate * second.sqrt() / first])?;
+        self.batch.set("epsilon", &[1], vec![self.recipe.epsilon * second.sqrt()])?;
+        self.batch.set("shrink", &[1], vec![1.0 - rate * self.recipe.decay])?;
+        let inputs =
+            (0..self.state.len()).map(|index| format!("adam{index}")).chain(self.recipe.carried.map(Into::into));
+        let names: Vec<String> = inputs.map(|name| format!("next_{name}")).chain(["loss".into()]).collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let results = self.session.run_all(&mut self.batch, &names, &Interrupt::default())?;
-        for (name, result) in self.carried.iter().zip(&results) {
-            self.batch.bind(name, result)?;
-        }
-        for (weight, result) in self.weights.iter_mut().zip(results.iter().step_by(3)) {
-            weight.copy_from_slice(result.floats());
-        }
-        Ok(results[self.carried.len()].floats()[0])
+        let mut state = self.session.run_all(&mut self.batch, &names, interrupt)?;
+        let others = state.split_off(self.state.len());
+        self.recipe.carried.into_iter().try_for_each(|name| self.batch.bind(name, &others[0]))?;
+        Ok((others[others.len() - 1].floats()[0], state))
     }
 
-    pub fn weights(&self) -> &[DMatrix<f32>] {
-        &self.weights
+    /// Takes one step on the batch, and returns the loss before it. An interrupted step changes nothing.
+    pub fn step(&mut self, rate: f32, interrupt: &Interrupt) -> Result<f32> {
+        let (loss, state) = self.run(rate, interrupt)?;
+        self.adopt(state, self.steps + 1).map(|()| loss)
+    }
+
+    /// The loss on the batch.
+    pub fn loss(&mut self) -> Result<f32> {
+        Ok(self.run(0.0, &Interrupt::default())?.0)
+    }
+
+    /// The clipped gradient on the batch.
+    pub fn gradient(&mut self) -> Result<Vec<DMatrix<f32>>> {
+        let (next, count) = (self.run(0.0, &Interrupt::default())?.1, self.zeros.len());
+        Ok((count..2 * count).map(|sum| next[sum].matrix() - self.state[sum].matrix() * DECAYS[0]).collect())
+    }
+
+    /// The weights, on the device.
+    pub fn buffers(&self) -> &[Buffer] {
+        &self.state[..self.zeros.len()]
+    }
+
+    pub fn weights(&self) -> Vec<DMatrix<f32>> {
+        self.buffers().iter().map(Buffer::matrix).collect()
+    }
+
+    /// All that is needed to [`Self::resume`].
+    pub fn state(&self) -> Vec<DMatrix<f32>> {
+        self.state.iter().map(Buffer::matrix).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_follow_the_textbook_rule_on_the_clipped_gradient() {
+        let (mut weight, rate) = (DMatrix::from_column_slice(2, 1, &[0.6, -0.8]), 0.3);
+        let recipe = Recipe { decay: 0.1, clip: 1.5, epsilon: 0.01, carried: None };
+        let loss = |g: &Graph, w: &[Value]| g.total(g.mul(w[0], w[0]));
+        let mut adam = Adam::new(&Runtime::for_tests(), &[weight.clone()], recipe, loss).unwrap();
+        let (mut mean, mut square) = (&weight * 0.0, &weight * 0.0);
+        for step in 1..=4 {
+            let gradient = (&weight * 2.0).cap_magnitude(1.5);
+            assert!((&adam.gradient().unwrap()[0] - &gradient).norm() < 1e-5);
+            mean = mean * 0.9 + &gradient * 0.1;
+            square = square * 0.99 + gradient.component_mul(&gradient) * 0.01;
+            let spread = square.map(|value| (value / (1.0 - 0.99f32.powi(step))).sqrt() + 0.01);
+            weight = &weight * (1.0 - rate * 0.1) - mean.component_div(&spread) * rate / (1.0 - 0.9f32.powi(step));
+            adam.step(rate, &Interrupt::default()).unwrap();
+            assert!((&adam.weights()[0] - &weight).norm() < 1e-4, "step {step}");
+        }
     }
 }

@@ -56,7 +56,9 @@ pub struct Attribute {
     pub float: Option<f32>,
     #[prost(int64, optional, tag = "3")]
     pub int: Option<i64>,
-    /// 1 for a float, 2 for an integer.
+    #[prost(string, optional, tag = "4")]
+    pub text: Option<String>,
+    /// 1 for a float, 2 for an integer, 3 for text.
     #[prost(int32, tag = "20")]
     pub kind: i32,
 }

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
 
+use nalgebra::DMatrix;
 use ort::environment::Environment;
 use ort::logging::LogLevel;
 use ort::session::builder::SessionBuilder;
@@ -13,6 +14,8 @@ use parking_lot::Mutex;
 
 use super::graph::Graph;
 use crate::error::{Error, Result};
+use crate::progress::Report;
+use crate::settings::Settings;
 
 impl<R> From<ort::Error<R>> for Error {
     fn from(error: ort::Error<R>) -> Self {
@@ -56,6 +59,11 @@ impl Runtime {
         Ok(Self { environment: shared.clone().expect("it was just set"), threads })
     }
 
+    /// [`Runtime::load`] as `settings` say, fetching the library if need be.
+    pub(crate) fn ensure(settings: &Settings, report: Report) -> Result<Self> {
+        Self::load(&super::library::ensure(settings.is_offline(), report)?, settings.thread_count())
+    }
+
     pub(crate) fn with_threads(&self, threads: usize) -> Self {
         Self { threads, ..self.clone() }
     }
@@ -90,10 +98,27 @@ pub(crate) struct Session(ort::session::Session);
 /// The inputs of a [`Session`], which stay as they are from one run to the next.
 pub(crate) struct Binding(IoBinding);
 
-/// A result, owned by the device.
-pub(crate) struct Buffer(DynValue);
+/// A tensor on the device. It never changes, so clones share it.
+#[derive(Clone)]
+pub(crate) struct Buffer(Arc<DynValue>);
 
 impl Buffer {
+    /// A matrix, read by columns: a graph sees one of `r × c` as `c × r`.
+    pub fn of(matrix: &DMatrix<f32>) -> Result<Self> {
+        let tensor = Tensor::from_array(([matrix.ncols(), matrix.nrows()], matrix.as_slice().to_vec()))?;
+        Ok(Self(tensor.into_dyn().into()))
+    }
+
+    pub fn all(matrices: &[DMatrix<f32>]) -> Result<Vec<Self>> {
+        matrices.iter().map(Self::of).collect()
+    }
+
+    /// The reverse of [`Self::of`].
+    pub fn matrix(&self) -> DMatrix<f32> {
+        let (shape, values) = self.0.try_extract_tensor().expect("every output is a tensor of floats");
+        DMatrix::from_column_slice(shape[1] as usize, shape[0] as usize, values)
+    }
+
     pub fn floats(&self) -> &[f32] {
         self.0.try_extract_tensor().expect("every output is a tensor of floats").1
     }
@@ -109,7 +134,7 @@ impl Binding {
 
     /// Feeds a result back as an input.
     pub fn bind(&mut self, name: &str, buffer: &Buffer) -> Result<()> {
-        Ok(self.0.bind_input(name, &buffer.0)?)
+        Ok(self.0.bind_input(name, &*buffer.0)?)
     }
 }
 
@@ -141,7 +166,9 @@ impl Session {
         }
         let options = interrupt.watch()?;
         match self.0.run_binding_with_options(&binding.0, &options) {
-            Ok(mut results) => Ok(outputs.iter().filter_map(|name| results.remove(name)).map(Buffer).collect()),
+            Ok(mut results) => {
+                Ok(outputs.iter().filter_map(|name| results.remove(name)).map(|value| Buffer(value.into())).collect())
+            }
             Err(error) => interrupt.check().and(Err(error.into())),
         }
     }

@@ -57,15 +57,34 @@ impl Tree {
         })
     }
 
+    /// The places of the comments, in order.
+    pub fn comments(&self) -> Vec<Range<usize>> {
+        let mut comments = Vec::new();
+        self.walk(|node| {
+            let is_comment = node.is_extra() && !node.is_error() && node.kind() != "line_continuation";
+            comments.extend(is_comment.then(|| node.byte_range()));
+            !is_comment
+        });
+        comments
+    }
+
     fn sum_over_errors(&self, weight: impl Fn(tree_sitter::Node) -> usize) -> usize {
-        let (mut count, mut cursor) = (0, self.0.walk());
-        loop {
-            let node = cursor.node();
+        let mut count = 0;
+        self.walk(|node| {
             count += if node.is_error() || node.is_missing() { weight(node) } else { 0 };
-            if !(node.has_error() && cursor.goto_first_child()) {
+            node.has_error()
+        });
+        count
+    }
+
+    /// Visits nodes in the order of the text, and goes into those for which `enter` says so.
+    fn walk(&self, mut enter: impl FnMut(tree_sitter::Node) -> bool) {
+        let mut cursor = self.0.walk();
+        loop {
+            if !(enter(cursor.node()) && cursor.goto_first_child()) {
                 while !cursor.goto_next_sibling() {
                     if !cursor.goto_parent() {
-                        return count;
+                        return;
                     }
                 }
             }

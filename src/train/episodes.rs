@@ -17,8 +17,8 @@ use crate::engine::explain::Forced;
 use crate::engine::prompt::{Plan, SHORT_TOKENS};
 use crate::engine::view::Home;
 use crate::error::Result;
-use crate::memory::{Indexer, Shelf};
-use crate::model::{Cache, Fitted, Reading, TokenId, Transformer, Vocabulary};
+use crate::memory::Shelf;
+use crate::model::{Cache, Fitted, Model, Reading, TokenId, Vocabulary};
 use crate::page::Page;
 use crate::progress::Report;
 use crate::settings::Adapt;
@@ -61,17 +61,13 @@ pub(super) fn read(
     seed: u64,
     report: Report,
 ) -> Result<Vec<Episode>> {
-    let mut indexers = FxHashMap::default();
-    for sample in &samples {
-        indexers.entry(&sample.root).or_insert_with(|| Arc::new(Indexer::start(&sample.root, Vec::new(), None, || ())));
-    }
-    indexers.values().for_each(|indexer| indexer.wait());
+    let indexers = corpus::indexers(&samples);
     let reader = || {
-        let mut model = Transformer::load(&Settings { threads: 1, ..settings.clone() }, report)?;
+        let mut model = Model::load(&Settings { threads: 1, ..settings.clone() }, report)?;
         let caches = [model.cache(2 * settings.prompt_tokens + 2048)?, model.cache(Learner::WINDOW_TOKENS)?];
         Ok(Reader { model, caches, varied, settings, fitted })
     };
-    super::in_parallel(
+    crate::threads::map(
         "Reading files with the model",
         &samples,
         settings.thread_count(),
@@ -85,7 +81,7 @@ pub(super) fn read(
 }
 
 struct Reader<'a> {
-    model: Transformer,
+    model: Model,
     /// For prompts, and for windows.
     caches: [Cache; 2],
     varied: bool,
@@ -132,9 +128,9 @@ impl Reader<'_> {
 
             let blank = page(&lines[0], block_end);
             let shelf = if alone { Arc::default() } else { home.shelf(&blank, true) };
-            let plan = Plan::new(&blank, &shelf, &head.vocabulary, tokens, snippets);
+            let plan = Plan::new(&blank, &shelf, &head, tokens, snippets);
             let mut windows =
-                adapt::support(&blank, blank.document.tree(&|| false), &shelf, &support, &head.vocabulary, self.fitted);
+                adapt::support(&blank, blank.document.tree(&|| false), &shelf, &support, &head, self.fitted);
             if self.varied && random.bool() {
                 // A user who does not pause gets only the windows that are at hand.
                 windows.retain(|window| episode.windows.contains_key(&window.id));

@@ -8,7 +8,7 @@ use crate::Settings;
 use crate::adapt::{Adapter, Encoded, Learner};
 use crate::decode::evidence::{Evidence, Opinion, Point, Table};
 use crate::error::Result;
-use crate::model::{Fitted, Head, Reading, Tokens, Transformer};
+use crate::model::{Fitted, Head, Model, Reading, Tokens};
 use crate::progress::Report;
 use crate::runtime::Interrupt;
 
@@ -38,7 +38,7 @@ pub(super) struct Example {
 
 /// With `every`, each position gives an example for each set of parts, as scoring needs.
 pub(super) fn gather(
-    model: &Transformer,
+    model: &Model,
     settings: &Settings,
     fitted: &Fitted,
     episodes: &[Episode],
@@ -47,7 +47,7 @@ pub(super) fn gather(
 ) -> Result<Vec<Example>> {
     let (head, runtime) = (&model.head, model.runtime.with_threads(1));
     let learner = || Learner::new(&runtime, head.clone(), fitted);
-    let gathered = super::in_parallel(
+    let gathered = crate::threads::map(
         "Adapting to each block",
         episodes,
         settings.thread_count(),

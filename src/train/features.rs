@@ -5,9 +5,10 @@ use nalgebra::{DMatrix, DVector};
 use super::episodes::Episode;
 use crate::adapt::{Learner, feature_map};
 use crate::error::{Error, Result};
-use crate::model::{Head, Reading, TokenId, Transformer};
+use crate::model::{Head, Model, Reading, TokenId};
 use crate::progress::{Report, tracked};
-use crate::runtime::optimiser::Adam;
+use crate::runtime::Interrupt;
+use crate::runtime::optimiser::{Adam, Recipe};
 
 /// The share of the mean eigenvalue that is added to each, so that flat directions are not blown up.
 const RIDGE: f32 = 0.05;
@@ -26,7 +27,7 @@ type Position = (Reading, TokenId);
 
 /// The mean hidden state, and the projection.
 pub(super) fn fit(
-    model: &Transformer,
+    model: &Model,
     episodes: &[Episode],
     random: &mut fastrand::Rng,
     report: Report,
@@ -102,7 +103,7 @@ impl<'a> Task<'a> {
 /// A first step of the adapter moves a token's logit by the summed likeness to those positions, so this is the map
 /// from which it learns most. The loss mixes their votes with the base model, which frees the map from what that knows.
 fn meta_learn(
-    model: &Transformer,
+    model: &Model,
     tasks: &[Task],
     centre: &DVector<f32>,
     whitening: &DMatrix<f32>,
@@ -111,9 +112,8 @@ fn meta_learn(
 ) -> Result<DMatrix<f32>> {
     let (head, width) = (&model.head, model.head.state_width);
     let start = vec![DMatrix::identity(whitening.ncols(), FEATURES), DMatrix::zeros(1, 1)];
-    let mut adam = Adam::new(&model.runtime, start, 0.0, |g, weights| {
-        let (centre, whitening) =
-            (g.constant(&[width], centre.as_slice()), g.constant(&[whitening.ncols(), width], whitening.as_slice()));
+    let mut adam = Adam::new(&model.runtime, &start, Recipe::default(), |g, weights| {
+        let (centre, whitening) = (g.constant(&[width], centre.as_slice()), g.matrix(whitening));
         let [queries, support] = ["queries", "support"]
             .map(|name| feature_map(g, g.dots(g.sub(g.input::<f32>(name), centre), whitening), weights[0]));
         let votes = g.op("Exp", &[g.scale(g.sub(g.dots(queries, support), g.scalar(0.7)), SHARPNESS)]);
@@ -139,7 +139,7 @@ fn meta_learn(
         adam.batch.set("same", &[queries.len(), support.len()], same)?;
         let base = queries.iter().map(|(reading, token)| head.log_prob(reading, *token).exp().max(1e-6)).collect();
         adam.batch.set("base", &[queries.len(), 1], base)?;
-        adam.step(RATE * (1.0 - step as f32 / steps as f32))?;
+        adam.step(RATE * (1.0 - step as f32 / steps as f32), &Interrupt::default())?;
     }
-    Ok(adam.weights()[0].clone())
+    Ok(adam.weights().swap_remove(0))
 }

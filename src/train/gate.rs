@@ -10,8 +10,8 @@ use crate::decode::evidence::FEATURES;
 use crate::decode::gate;
 use crate::error::Result;
 use crate::progress::{Report, tracked};
-use crate::runtime::Runtime;
-use crate::runtime::optimiser::Adam;
+use crate::runtime::optimiser::{Adam, Recipe};
+use crate::runtime::{Interrupt, Runtime};
 
 const BATCH: usize = 128;
 const EPOCHS: usize = 4;
@@ -26,11 +26,12 @@ pub(super) fn fit(
     random: &mut fastrand::Rng,
     report: Report,
 ) -> Result<Vec<DMatrix<f32>>> {
-    let mut adam = Adam::new(runtime, gate::untrained(random), DECAY, |g, weights| {
-        let priors = g.input::<f32>("priors");
-        let corrections = g.reshape(gate::graph(g, weights, g.input::<f32>("features")), priors);
-        g.scale(g.cross_entropy(g.add(priors, corrections), g.input::<f32>("targets")), 1.0 / BATCH as f32)
-    })?;
+    let mut adam =
+        Adam::new(runtime, &gate::untrained(random), Recipe { decay: DECAY, ..Recipe::default() }, |g, weights| {
+            let priors = g.input::<f32>("priors");
+            let corrections = g.reshape(gate::graph(g, weights, g.input::<f32>("features")), priors);
+            g.scale(g.cross_entropy(g.add(priors, corrections), g.input::<f32>("targets")), 1.0 / BATCH as f32)
+        })?;
     let mut examples: Vec<&Example> = examples.iter().filter(|example| !example.table.features.is_empty()).collect();
     for epoch in tracked("Training the gate", 0..EPOCHS, report) {
         random.shuffle(&mut examples);
@@ -51,10 +52,13 @@ pub(super) fn fit(
             adam.batch.set("features", &[batch.len() * rows, FEATURES], features)?;
             adam.batch.set("priors", &[batch.len(), rows], priors)?;
             adam.batch.set("targets", &[batch.len(), rows], targets)?;
-            adam.step(RATE * (1.0 - (epoch as f32 + index as f32 / batches.len() as f32) / EPOCHS as f32))?;
+            adam.step(
+                RATE * (1.0 - (epoch as f32 + index as f32 / batches.len() as f32) / EPOCHS as f32),
+                &Interrupt::default(),
+            )?;
         }
     }
-    Ok(adam.weights().to_vec())
+    Ok(adam.weights())
 }
 
 /// How one set of parts does on true tokens.

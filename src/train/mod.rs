@@ -1,58 +1,73 @@
-//! Trains the weights in `models/`: token rarities, the adapter's feature map, and the gate.
+//! Trains the weights in `models/`: the GRU, token rarities, the adapter's feature map, and the gate.
 
 mod episodes;
 mod examples;
 mod features;
 mod gate;
+mod gru;
 mod readings;
+mod start;
+mod subwords;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nalgebra::DMatrix;
 use serde::Serialize;
 
 pub use self::gate::Score;
-use crate::error::Result;
-use crate::model::{Fitted, Transformer, Vocabulary};
-use crate::progress::{Progress, Report};
+pub use self::gru::{GruOptions, GruSummary, Validation, gru};
+pub use self::start::{StartOptions, start};
+pub use crate::adapt::meta::Method;
+use crate::error::{Error, Result};
+use crate::model::{Fitted, Model, Source, Vocabulary};
+use crate::progress::Report;
 use crate::{Settings, corpus, workspace};
 
-/// What to train on.
-#[derive(Debug, Clone)]
-pub struct Options {
-    /// The projects to learn from.
-    pub folder: PathBuf,
-    /// Other projects, to report on.
-    pub dev: Option<PathBuf>,
-    /// Where the weights are written.
+/// What to train the gate on.
+#[derive(Debug, Clone, clap::Args)]
+pub struct GateOptions {
+    /// The projects to learn from
+    pub dir: PathBuf,
+    /// The folder to write the weights to; name it in the `weights` setting to use them
+    #[arg(long, default_value = "weights")]
     pub out: PathBuf,
-    /// How many files to learn from.
+    /// Other projects, to report on
+    #[arg(long)]
+    pub dev: Option<PathBuf>,
+    /// How many files to learn from
+    #[arg(long, default_value_t = 200)]
     pub files: usize,
-    /// How many files to report on.
+    /// How many files to report on
+    #[arg(long, default_value_t = 26)]
     pub dev_files: usize,
-    /// Seeds every choice.
+    /// Seeds every choice
+    #[arg(long, default_value_t = 1)]
     pub seed: u64,
 }
 
-/// What training came to.
+/// What training the gate came to.
 #[derive(Debug, Clone, Serialize)]
-pub struct Summary {
+pub struct GateSummary {
     /// The positions that the gate learned from.
     pub examples: usize,
     /// The gate on the `dev` projects, with each set of parts.
     pub dev: Vec<Score>,
 }
 
-/// Trains and saves the weights. The model's passes are cached, so a second run on the same files is quick.
-pub fn train(options: &Options, settings: &Settings, report: Report) -> Result<Summary> {
+/// Trains and saves the gate, the feature map and the rarities. The model's passes are cached, so a second run on the same files is quick.
+pub fn gate(options: &GateOptions, settings: &Settings, report: Report) -> Result<GateSummary> {
+    if let Source::Gru(_) = Source::find(&settings.model)? {
+        return Err(Error::Setting(
+            "the gate is trained with the transformer, and a GRU shares it; unset `model`".into(),
+        ));
+    }
     let mut random = fastrand::Rng::with_seed(options.seed);
-    let samples = corpus::draw(&options.folder, options.files, 30, &mut random.fork())?;
+    let samples = corpus::draw(&options.dir, options.files, 30, &mut random.fork())?;
     let mut dev_random = random.fork();
     let dev =
         options.dev.iter().map(|dev| corpus::draw(dev, options.dev_files, 30, &mut dev_random)).next().transpose()?;
-    let model = Transformer::load(settings, report)?;
-    let rarity = rarity(&options.folder, &model.head.vocabulary)?;
+    let model = Model::load(settings, report)?;
+    let rarity = rarity(&options.dir, &model.head.vocabulary)?;
     let mut fitted =
         Fitted { rarity, centre: DMatrix::zeros(0, 0), projection: DMatrix::zeros(0, 0), gate: Vec::new() };
 
@@ -63,7 +78,7 @@ pub fn train(options: &Options, settings: &Settings, report: Report) -> Result<S
     let (examples, dev) = (gather(episodes, false)?, gather(dev, true)?);
     fitted.gate = gate::fit(&model.runtime, &examples, &mut random, report)?;
     fitted.save(&options.out)?;
-    Ok(Summary { examples: examples.len(), dev: gate::score(&fitted.gate, &dev) })
+    Ok(GateSummary { examples: examples.len(), dev: gate::score(&fitted.gate, &dev) })
 }
 
 /// Each token's surprisal among the names of the corpus, from an even share of each project.
@@ -81,32 +96,4 @@ fn rarity(folder: &std::path::Path, vocabulary: &Vocabulary) -> Result<DMatrix<f
     }
     let total = counts.sum();
     Ok(counts.map(|count| (total / count).ln()))
-}
-
-/// Maps `items` on `threads` threads, each with a tool of its own. The results keep their order.
-fn in_parallel<I: Sync, T, R: Send>(
-    task: &str,
-    items: &[I],
-    threads: usize,
-    report: Report,
-    tool: impl Fn() -> Result<T> + Sync,
-    work: impl Fn(&mut T, &I) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let (next, results) = (AtomicUsize::new(0), parking_lot::Mutex::new(Vec::new()));
-    let run = || -> Result<()> {
-        let mut tool = tool()?;
-        while let Some(index) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < items.len()) {
-            report(Progress { task, done: index as u64, total: items.len() as u64 });
-            let result = work(&mut tool, &items[index]).inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?;
-            results.lock().push((index, result));
-        }
-        Ok(())
-    };
-    std::thread::scope(|scope| {
-        let running: Vec<_> = (0..threads.min(items.len())).map(|_| scope.spawn(run)).collect();
-        running.into_iter().try_for_each(|thread| thread.join().expect("a training thread panicked"))
-    })?;
-    let mut results = results.into_inner();
-    results.sort_by_key(|result| result.0);
-    Ok(results.into_iter().map(|result| result.1).collect())
 }

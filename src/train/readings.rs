@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{AtPath, Result, bad_model};
-use crate::model::{Cache, EXPORT_FORMAT, Manifest, Reading, TokenId, Transformer};
+use crate::model::{Cache, EXPORT_FORMAT, Manifest, Model, Reading, TokenId};
 use crate::runtime::Interrupt;
 use crate::{Settings, cache};
 
@@ -33,7 +33,7 @@ impl Readings {
     /// The reading after each of `tokens` from index `from` on, and then one for each of `pendings`, which are in order.
     pub fn read(
         &mut self,
-        model: &mut Transformer,
+        model: &mut Model,
         cache: &mut Cache,
         tokens: &[TokenId],
         from: usize,

@@ -172,5 +172,5 @@ fn pausing_and_language_switches_apply_live_and_a_wrong_setting_is_named() {
         editor.notify("workspace/didChangeConfiguration", json!({"settings": settings}));
         assert_eq!(!editor.settled(1).is_empty(), offered);
     }
-    assert_eq!(editor.told(), ["attune: unknown setting `budget`; the nearest is `budget_ms`"]);
+    assert_eq!(editor.told(1), ["attune: unknown setting `budget`; the nearest is `budget_ms`"]);
 }

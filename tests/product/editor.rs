@@ -196,9 +196,13 @@ impl<'a> Editor<'a> {
         eventually("settling", || self.status()["busy"] == false);
     }
 
-    /// What the user has been told.
-    pub fn told(&mut self) -> Vec<String> {
-        self.status();
+    /// What the user has been told, once that is `least` things. A message may come after the reply to a later request.
+    pub fn told(&mut self, least: usize) -> Vec<String> {
+        eventually("being told", || self.told_so_far().len() >= least);
+        self.told_so_far()
+    }
+
+    fn told_so_far(&mut self) -> Vec<String> {
         self.status();
         let shown = self.heard.iter().filter(|message| message["method"] == "window/showMessage");
         shown.map(|message| message["params"]["message"].as_str().unwrap().into()).collect()

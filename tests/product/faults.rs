@@ -41,7 +41,7 @@ fn goes_on_from_memory<'a>(project: &'a Project, command: Command, cause: &str) 
     for _ in 0..3 {
         assert_eq!(editor.best("a.py", CALLER), "    total = ledger.zorblax_quota(year)");
     }
-    let told = editor.told();
+    let told = editor.told(1);
     assert!(told.len() == 1 && told[0].contains(cause), "{told:?}");
     editor
 }

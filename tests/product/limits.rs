@@ -21,7 +21,7 @@ fn a_huge_file_and_a_huge_line_are_refused_and_the_others_work() {
     assert!(editor.settled(1).is_empty());
     editor.open("grown.py", "$0");
     editor.type_in(&"\n".repeat(limits::DOCUMENT_BYTES + 1));
-    let told = editor.told().concat();
+    let told = editor.told(3).concat();
     assert!(
         ["huge.py gets no completions", "wide.js: the line is longer", "grown.py gets no"]
             .iter()
@@ -52,7 +52,7 @@ fn one_document_too_many_is_refused() {
     let project = Project::new(&[]);
     let mut editor = capped(&project);
     (0..=limits::OPEN_DOCUMENTS).for_each(|number| editor.open(&format!("untitled:{number}"), "import numpy as$0"));
-    assert!(editor.told().concat().contains("documents are open"));
+    assert!(editor.told(1).concat().contains("documents are open"));
     editor.switch("untitled:0");
     assert_eq!(editor.settled(1)[0], "import numpy as np");
 }

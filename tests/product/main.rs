@@ -4,6 +4,7 @@ mod cli;
 mod completion;
 mod editor;
 mod faults;
+mod gru;
 mod limits;
 mod measuring;
 mod privacy;

@@ -1,0 +1,51 @@
+//! `attune train`.
+
+use anyhow::Result;
+use attune::Settings;
+use attune::runtime::Interrupt;
+use attune::train::{self, GateOptions, GruOptions, StartOptions, Validation};
+use clap::Subcommand;
+
+use super::bars::Bars;
+use super::{print, print_json};
+
+#[derive(Subcommand)]
+pub enum Train {
+    /// Train the gate, with the adapter's feature map and the token rarities
+    Gate(GateOptions),
+    /// Train a GRU from scratch; name its folder in the `model` setting to use it
+    Gru(GruOptions),
+    /// Meta-learn the weights from which a GRU is adapted
+    Start(StartOptions),
+}
+
+impl Train {
+    pub fn run(self, settings: &Settings) -> Result<()> {
+        let bars = Bars::default();
+        match self {
+            Self::Gate(options) => print_json(&bars.during(|report| train::gate(&options, settings, report))?),
+            Self::Start(options) => {
+                bars.during(|report| train::start(&options, settings, report))?;
+                print(format!("To use it: --set model={}", options.out.canonicalize()?.display()))
+            }
+            Self::Gru(options) => {
+                let stop = Interrupt::default();
+                let signalled = stop.clone();
+                ctrlc::set_handler(move || {
+                    if signalled.check().is_err() {
+                        std::process::exit(1);
+                    }
+                    signalled.raise();
+                    eprintln!(
+                        "\nStopping once a checkpoint is written. Interrupt again to stop now and keep the last one."
+                    );
+                })?;
+                let validated = |point: &Validation| {
+                    let Validation { step, training, validation } = point;
+                    bars.say(&format!("step {step}: training loss {training:.3}, validation loss {validation:.3}"));
+                };
+                print_json(&bars.during(|report| train::gru(&options, settings, &stop, report, &validated))?)
+            }
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! A loaded model of either kind, and passes of it over a cache.
+
+use std::sync::Arc;
+
+use super::context::Store;
+use super::gru::{self, Gru, Weights};
+use super::transformer::Transformer;
+use super::{Cache, Head, Reading, Source, Step, TokenId, store};
+use crate::error::Result;
+use crate::progress::Report;
+use crate::runtime::{Buffer, Interrupt, Runtime, library};
+use crate::settings::Settings;
+
+/// The most tokens in one pass over a prompt. More is no faster, and more is lost to an interrupt.
+const CHUNK: usize = 64;
+
+enum Body {
+    Transformer(Transformer),
+    Gru(Gru),
+}
+
+/// A loaded model.
+pub struct Model {
+    body: Body,
+    pub(crate) runtime: Runtime,
+    pub(crate) head: Arc<Head>,
+}
+
+/// The results for the last steps of a pass.
+pub(crate) struct Pass {
+    hidden: Option<Buffer>,
+    logits: Buffer,
+    head: Arc<Head>,
+}
+
+impl Pass {
+    /// Each row's [`Reading::hidden`], one after another.
+    pub fn hidden(&self) -> &[f32] {
+        self.hidden.as_ref().unwrap_or(&self.logits).floats()
+    }
+
+    /// A row's logits, as the graph rounded them.
+    pub fn logits(&self, row: usize) -> &[f32] {
+        &self.logits.floats()[row * self.head.vocabulary.len()..][..self.head.vocabulary.len()]
+    }
+
+    pub fn read(&self, row: usize, pending: &[u8]) -> Reading {
+        let width = self.head.state_width;
+        self.head.read(&self.hidden()[row * width..][..width], self.logits(row), pending)
+    }
+}
+
+impl Model {
+    /// Fetches and exports whatever is not cached.
+    pub fn prepare(settings: &Settings, report: Report) -> Result<()> {
+        library::ensure(settings.is_offline(), report)?;
+        match Source::find(&settings.model)? {
+            Source::Transformer(manifest) => store::ensure(&manifest, settings, report).map(drop),
+            Source::Gru(_) => Ok(()),
+        }
+    }
+
+    /// Loads the runtime and the model, fetching and exporting whatever is not cached.
+    pub fn load(settings: &Settings, report: Report) -> Result<Self> {
+        let runtime = Runtime::ensure(settings, report)?;
+        let (body, head) = match Source::find(&settings.model)? {
+            Source::Transformer(manifest) => {
+                let (transformer, head) = Transformer::open(&runtime, &store::ensure(&manifest, settings, report)?)?;
+                (Body::Transformer(transformer), head)
+            }
+            Source::Gru(folder) => {
+                let (stored, vocabulary) = gru::Stored::load(folder.as_deref())?;
+                let width = vocabulary.len();
+                let head = Head { vocabulary, embeddings: Vec::new(), width, state_width: width };
+                (Body::Gru(Gru::new(&runtime, &stored.weights)?), head)
+            }
+        };
+        Ok(Self { body, runtime, head: Arc::new(head) })
+    }
+
+    /// Its weights, if it is a model in which they can all be adapted.
+    pub(crate) fn weights(&self) -> Option<&Arc<Weights>> {
+        if let Body::Gru(gru) = &self.body { Some(&gru.base) } else { None }
+    }
+
+    /// The mean cross entropy of `text`, in nats a token, with every kind of line end counted as one token.
+    pub fn cross_entropy(&mut self, text: &str) -> Result<f64> {
+        let (head, mut tokens) = (self.head.clone(), self.head.vocabulary.encode(text));
+        let mut cache = self.cache(tokens.len())?;
+        tokens.truncate(cache.capacity - 1);
+        let readings = self.read_all(&mut cache, &tokens, 0, &Interrupt::default())?;
+        let losses = readings
+            .iter()
+            .zip(tokens.iter().skip(1))
+            .map(|(reading, &next)| -head.log_prob(reading, head.vocabulary.canonical(next)));
+        Ok(losses.map(f64::from).sum::<f64>() / (tokens.len().max(2) - 1) as f64)
+    }
+
+    /// A cache with room for `tokens` tokens after the start, or for as many as the model can read.
+    pub(crate) fn cache(&mut self, tokens: usize) -> Result<Cache> {
+        let (store, capacity) = match &mut self.body {
+            Body::Transformer(transformer) => transformer.start(&self.head, tokens + 1)?,
+            Body::Gru(_) => (Store::States(Default::default()), tokens + 1),
+        };
+        Ok(Cache { store, steps: vec![Step { token: 0, parent: 0 }], trunk: 1, capacity })
+    }
+
+    /// Adds `steps` to the cache, and gives the results for the last `wanted` of them. On failure the cache is as it was.
+    pub(crate) fn pass(
+        &mut self,
+        cache: &mut Cache,
+        steps: &[Step],
+        wanted: usize,
+        interrupt: &Interrupt,
+    ) -> Result<Pass> {
+        let (past, all) = (cache.len(), [&cache.steps, steps].concat());
+        let trunk = cache.trunk + (cache.trunk..all.len()).take_while(|&slot| all[slot].parent == slot - 1).count();
+        // The quantised product takes no empty input, so one row is always computed.
+        let wanted = wanted.max(1);
+        let (hidden, logits) = match (&mut self.body, &mut cache.store) {
+            (Body::Transformer(transformer), Store::Keys(binding)) => {
+                let [hidden, logits] = transformer.run(binding, &self.head, (&all, past, trunk), wanted, interrupt)?;
+                (Some(hidden), logits)
+            }
+            (Body::Gru(gru), Store::States(states)) => (None, gru.run(states, past, steps, wanted, interrupt)?),
+            _ => unreachable!("a cache is used with the model that made it"),
+        };
+        (cache.steps, cache.trunk) = (all, trunk);
+        Ok(Pass { hidden, logits, head: self.head.clone() })
+    }
+
+    /// Makes the cache hold `tokens`. What was done before an interrupt is kept.
+    pub(crate) fn prefill(&mut self, cache: &mut Cache, tokens: &[TokenId], interrupt: &Interrupt) -> Result<()> {
+        cache.rewind(tokens).chunks(CHUNK).try_for_each(|steps| self.pass(cache, steps, 0, interrupt).map(drop))
+    }
+
+    /// Makes the cache hold `tokens`, and passes each from index `from` on to `each`, with its pass and its row there.
+    pub(crate) fn scan(
+        &mut self,
+        cache: &mut Cache,
+        tokens: &[TokenId],
+        from: usize,
+        interrupt: &Interrupt,
+        mut each: impl FnMut(usize, &Pass, usize),
+    ) -> Result<()> {
+        let kept = cache.shared(&tokens[..from]);
+        cache.rewind(&tokens[..kept]);
+        let steps = cache.rewind(tokens);
+        for steps in steps.chunks(steps.len().div_ceil(steps.len().div_ceil(CHUNK).max(1)).max(1)) {
+            let wanted = steps.iter().filter(|step| step.parent >= from).count();
+            let pass = self.pass(cache, steps, wanted, interrupt)?;
+            steps[steps.len() - wanted..].iter().enumerate().for_each(|(row, step)| each(step.parent, &pass, row));
+        }
+        Ok(())
+    }
+
+    /// The reading after each of `tokens` from index `from` on.
+    pub(crate) fn read_all(
+        &mut self,
+        cache: &mut Cache,
+        tokens: &[TokenId],
+        from: usize,
+        interrupt: &Interrupt,
+    ) -> Result<Vec<Reading>> {
+        let mut readings = Vec::new();
+        self.scan(cache, tokens, from, interrupt, |_, pass, row| readings.push(pass.read(row, &[])))?;
+        Ok(readings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Precision;
+
+    #[derive(serde::Deserialize)]
+    struct Recorded {
+        text: String,
+        tokens: Vec<TokenId>,
+        logits: Vec<Vec<(usize, f32)>>,
+    }
+
+    fn load(precision: Precision) -> Model {
+        Model::load(&Settings { precision, threads: 1, ..Settings::default() }, &|_| ()).unwrap()
+    }
+
+    #[test]
+    fn the_f32_export_matches_the_reference_through_prefill_rewinds_and_branches() {
+        let recorded: Recorded =
+            serde_json::from_str(include_str!("../../tests/fixtures/smollm2-135m-logits.json")).unwrap();
+        let (mut model, interrupt) = (load(Precision::F32), Interrupt::default());
+        let (tokens, size) = (&recorded.tokens[1..], model.head.vocabulary.len());
+        assert_eq!(model.head.vocabulary.encode(&recorded.text), tokens);
+        let check = |index: usize, pass: &Pass, row: usize| {
+            for &(token, expected) in &recorded.logits[index + 1] {
+                let found = pass.logits.floats()[row * size + token];
+                assert!((found - expected).abs() < 1e-3, "token {token} after {index}: {found}, not {expected}");
+            }
+        };
+        let mut cache = model.cache(128).unwrap();
+        model.scan(&mut cache, tokens, 0, &interrupt, check).unwrap();
+        model.scan(&mut cache, tokens, 30, &interrupt, check).unwrap();
+
+        cache.rewind(&tokens[..10]);
+        let steps =
+            [(77, 10), (tokens[10], 10), (78, 11), (tokens[11], 12)].map(|(token, parent)| Step { token, parent });
+        check(11, &model.pass(&mut cache, &steps, 4, &interrupt).unwrap(), 3);
+        check(12, &model.pass(&mut cache, &[Step { token: tokens[12], parent: 14 }], 1, &interrupt).unwrap(), 0);
+    }
+
+    #[test]
+    fn the_gru_reads_a_branch_as_it_reads_a_chain() {
+        let settings = Settings { model: "gru".into(), threads: 1, ..Settings::default() };
+        let (mut model, interrupt) = (Model::load(&settings, &|_| ()).unwrap(), Interrupt::default());
+        let tokens = model.head.vocabulary.encode("for (int i = 0; i < items.length; i++) {");
+        let mut cache = model.cache(64).unwrap();
+        let chain = model.read_all(&mut cache, &tokens, 0, &interrupt).unwrap();
+        assert_eq!(model.head.vocabulary.bytes(chain[2].top[0].0), b" i");
+        cache.rewind(&tokens[..5]);
+        let steps = [(77, 5), (tokens[5], 5), (78, 6), (tokens[6], 7)].map(|(token, parent)| Step { token, parent });
+        let branch = model.pass(&mut cache, &steps, 2, &interrupt).unwrap();
+        assert!(branch.logits(1).iter().zip(&chain[6].hidden).all(|(a, b)| (a - b).abs() < 1e-3));
+    }
+
+    #[test]
+    fn quantisation_costs_at_most_three_percent() {
+        let text = include_str!("../text.rs");
+        let text = &text[..text.floor_char_boundary(2500)];
+        let [exact, rounded] =
+            [Precision::F32, Precision::Int8].map(|precision| load(precision).cross_entropy(text).unwrap());
+        assert!(exact > 0.5 && rounded < exact * 1.03, "{rounded} against {exact}");
+    }
+
+    #[test]
+    fn healing_takes_back_what_a_longer_token_could_cover_and_control_tokens_are_text() {
+        let model = load(Precision::Int8);
+        let vocabulary = &model.head.vocabulary;
+        for (prompt, pending) in [
+            ("new Proper", " Proper"),
+            ("x = ", " "),
+            ("f(", "("),
+            ("a\n    ", " "),
+            ("a\n\t", ""),
+            ("<|endoftext|>\n", ""),
+        ] {
+            let healed = vocabulary.heal(prompt);
+            let kept: Vec<u8> = healed.tokens.iter().flat_map(|&token| vocabulary.bytes(token)).copied().collect();
+            assert_eq!(([kept, healed.pending.clone()].concat(), healed.pending), (prompt.into(), pending.into()));
+        }
+    }
+}
