@@ -19,4 +19,4 @@ pub use run::{Load, Moment, Plan};
 pub use stats::{Estimate, Latency};
 pub use subject::{Contender, Row};
 pub use summary::{Figures, HolesReport, RowReport, holes};
-pub use tokens::{TokenFigures, TokenRow, TokenRowReport, TokensPlan, TokensReport, tokens};
+pub use tokens::{Class, TokenFigures, TokenRow, TokenRowReport, TokensPlan, TokensReport, tokens};

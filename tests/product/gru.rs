@@ -124,4 +124,6 @@ fn the_token_protocol_gives_every_row_for_either_model() {
         }
         assert!(nats("tssa-16") < nats("base") && nats("full") < nats("base"), "{rows}");
     }
+    let only = project.json(&["eval", "tokens", ".", "--only=literal", "--rows=base", "--json", "--set=model=gru"]);
+    assert!(only["rows"]["base"]["all"]["holes"] == 7 && only["rows"]["base"]["literals"]["holes"] == 7, "{only}");
 }

@@ -13,7 +13,7 @@ pub use self::summary::{TokenFigures, TokenRowReport, TokensReport};
 use self::trial::{Bench, Hole};
 use crate::corpus::{self, Sample};
 use crate::engine::view::Home;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Fitted, Model};
 use crate::progress::Report;
 use crate::settings::{Selection, Settings};
@@ -36,6 +36,9 @@ pub struct TokensPlan {
     /// Any of base, dynamic, full, tssa-K and tssa-K-SELECTION
     #[arg(long, value_delimiter = ',', default_value = "base,dynamic,tssa-1,tssa-8,tssa-16,full")]
     pub rows: Vec<TokenRow>,
+    /// Hide only tokens of this class. Files that have too few of them give fewer holes
+    #[arg(long, value_name = "CLASS")]
+    pub only: Option<Class>,
     /// Seeds every choice
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
@@ -89,10 +92,13 @@ impl std::fmt::Display for TokenRow {
 }
 
 /// What kind of token a hole hides.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Class {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Class {
+    /// A name.
     Identifier,
+    /// A number, a string, a truth value or a null.
     Literal,
+    /// A keyword or a sign.
     Other,
 }
 
@@ -107,11 +113,14 @@ pub fn tokens(plan: &TokensPlan, settings: &Settings, report: Report) -> Result<
     let indexers = corpus::indexers(if remembers { &samples } else { &[] });
     let blank = |sample: Sample| {
         let document = corpus::without_comments(&sample.document);
-        let holes = trial::choose(&document, least.min(left), &mut random);
+        let holes = trial::choose(&document, least.min(left), plan.only, &mut random);
         left -= holes.len();
         (Sample { document, ..sample }, holes)
     };
-    let files: Vec<(Sample, Vec<Hole>)> = samples.into_iter().map(blank).collect();
+    let files: Vec<(Sample, Vec<Hole>)> = samples.into_iter().map(blank).filter(|file| !file.1.is_empty()).collect();
+    if files.is_empty() {
+        return Err(Error::Input(format!("{}: the files that were drawn have no such tokens", plan.dir.display())));
+    }
 
     Model::prepare(settings, report)?;
     let fitted = Fitted::load(settings)?;

@@ -30,15 +30,13 @@ pub(super) struct Hole {
     pub class: Class,
 }
 
-/// Up to `count` of a document's tokens, each as likely as any other, in the order of the text.
-pub(super) fn choose(document: &Document, count: usize, random: &mut fastrand::Rng) -> Vec<Hole> {
+/// Up to `count` of a document's tokens, or of those of one class, each as likely as any other, in the order of the text.
+pub(super) fn choose(document: &Document, count: usize, only: Option<Class>, random: &mut fastrand::Rng) -> Vec<Hole> {
     let (source, quotes) = (&*document.text, &document.language.quotes);
     let (tokens, identifiers) = (lexer::tokens(source.as_bytes(), quotes), corpus::identifiers(document));
     let mut chosen: Vec<usize> = (0..tokens.len()).collect();
     random.shuffle(&mut chosen);
-    let fits = |&index: &usize| text::line_at(source, tokens[index].start).len() <= limits::LEARNED_LINE_BYTES;
-    let mut chosen: Vec<usize> = chosen.into_iter().filter(fits).take(count).collect();
-    chosen.sort_unstable();
+
     let hole = |index: usize| {
         let (token, word) = (tokens[index].clone(), &source[tokens[index].clone()]);
         let class = if identifiers.binary_search_by_key(&token.start, |name| name.start).is_ok() {
@@ -53,7 +51,13 @@ pub(super) fn choose(document: &Document, count: usize, random: &mut fastrand::R
         let touching = tokens[..index].last().filter(|previous| previous.end == token.start);
         Hole { previous: touching.unwrap_or(&token).start, token, class }
     };
-    chosen.into_iter().map(hole).collect()
+    let fits = |hole: &Hole| {
+        only.is_none_or(|class| hole.class == class)
+            && text::line_at(source, hole.token.start).len() <= limits::LEARNED_LINE_BYTES
+    };
+    let mut holes: Vec<Hole> = chosen.into_iter().map(hole).filter(fits).take(count).collect();
+    holes.sort_by_key(|hole| hole.token.start);
+    holes
 }
 
 /// What one row made of one file.
