@@ -52,6 +52,12 @@ pub(crate) fn files(root: &Path) -> Vec<(PathBuf, u64)> {
     listing.files.into_iter().map(|(path, stamp)| (path, stamp.bytes)).collect()
 }
 
+/// A source file with LF line ends, the only ones at which every grammar ends a comment. `None` if it is not UTF-8.
+pub(crate) fn read(path: &Path) -> Option<Document> {
+    let text = workspace::read_text(path).ok()?.replace("\r\n", "\n").replace('\r', "\n");
+    Some(Document::new(&text, Language::of_file(path)?))
+}
+
 /// Up to `count` files with at least `lines` lines of code, taken from each project in turn. They come grouped by project.
 pub(crate) fn draw(folder: &Path, count: usize, lines: usize, random: &mut fastrand::Rng) -> Result<Vec<Sample>> {
     let mut stocks: Vec<(PathBuf, Vec<(PathBuf, u64)>)> =
@@ -67,10 +73,7 @@ pub(crate) fn draw(folder: &Path, count: usize, lines: usize, random: &mut fastr
         while samples.len() < count && stocks.iter().any(|(_, files)| !files.is_empty()) {
             for (root, files) in &mut stocks {
                 let mut usable = std::iter::from_fn(|| files.pop()).filter_map(|(path, _)| {
-                    let document = Document::new(
-                        &workspace::read_text(&path).ok()?.replace("\r\n", "\n"),
-                        Language::of_file(&path)?,
-                    );
+                    let document = read(&path)?;
                     (code_lines(&document).len() >= least).then(|| Sample { root: root.clone(), path, document })
                 });
                 samples.extend((samples.len() < count).then(|| usable.next()).flatten());

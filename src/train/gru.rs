@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::subwords;
-use crate::document::Document;
+
 use crate::error::{Error, Result};
 use crate::model::gru::network::{self, Piece, SPAN};
 use crate::model::gru::{Stored, WEIGHTS};
@@ -14,8 +14,8 @@ use crate::model::{Matrices, TokenId, Vocabulary};
 use crate::progress::{Progress, Report};
 use crate::runtime::optimiser::{Adam, Recipe};
 use crate::runtime::{Interrupt, Runtime};
-use crate::syntax::Language;
-use crate::{Settings, corpus, memory, threads, workspace};
+
+use crate::{Settings, corpus, memory, threads};
 
 const TOKENS: usize = 5700;
 const CHECKPOINT: &str = "checkpoint.safetensors";
@@ -75,8 +75,7 @@ fn read(folder: &Path, seed: u64, threads: usize, report: Report) -> Result<Vec<
     let mut files: Vec<_> = corpus::projects(folder)?.iter().flat_map(|root| corpus::files(root)).collect();
     fastrand::Rng::with_seed(seed).shuffle(&mut files);
     let bare = |path: &Path| {
-        let document = Document::new(&workspace::read_text(path).ok()?, Language::of_file(path)?);
-        let bare = corpus::without_comments(&document);
+        let bare = corpus::without_comments(&corpus::read(path)?);
         Some(memory::learnable(bare.text.trim()).flatten().flat_map(|line| [line, "\n"]).collect())
     };
     let texts = threads::map("Reading the code", &files, threads, report, || Ok(()), |(), file| Ok(bare(&file.0)))?;

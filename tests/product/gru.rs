@@ -112,6 +112,21 @@ fn too_little_code_is_refused_and_nothing_is_written() {
 }
 
 #[test]
+fn the_token_protocol_gives_the_same_figures_however_the_file_was_saved() {
+    let text = format!("// café\n{}{}", CALLER.replace("$0", "size();"), uses("zorblaxQuota", 2));
+    let [clean, windows, old] = ["\n", "\r\n", "\r"].map(|end| {
+        Project::new(&[("Books.java", &text.replace('\n', end))]).run(&[
+            "eval",
+            "tokens",
+            ".",
+            "--rows=base",
+            "--set=model=gru",
+        ])
+    });
+    assert!(clean.contains("MRR@10") && windows == clean && old == clean, "{clean}{windows}{old}");
+}
+
+#[test]
 fn the_token_protocol_gives_every_row_for_either_model() {
     let project = Project::new(&[("Books.java", &(CALLER.replace("$0", "size();") + &uses("zorblaxQuota", 7)))]);
     for model in ["--set=model=gru", "--set=prompt_tokens=24"] {
