@@ -98,12 +98,12 @@ impl Tree<'_> {
 
     /// What a node adds after the cursor.
     fn added(&self, node: usize) -> &[u8] {
-        self.nodes[node].text.get(self.prompt.pending.len()..).unwrap_or_default()
+        self.prompt.added(&self.nodes[node].text)
     }
 
     /// The line so far at a node, and what of it is still pending.
     fn line(&self, node: usize) -> (Vec<u8>, Vec<u8>) {
-        let pending = self.prompt.pending.get(self.nodes[node].text.len()..).unwrap_or_default();
+        let pending = self.prompt.pending_after(&self.nodes[node].text);
         ([self.typed, self.added(node)].concat(), pending.to_vec())
     }
 

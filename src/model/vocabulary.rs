@@ -34,6 +34,18 @@ pub(crate) struct Healed {
     pub pending: Vec<u8>,
 }
 
+impl Healed {
+    /// What `spelt`, the text of the tokens after the prompt's, adds after the cursor.
+    pub fn added<'a>(&self, spelt: &'a [u8]) -> &'a [u8] {
+        spelt.get(self.pending.len()..).unwrap_or_default()
+    }
+
+    /// What is still pending after `spelt`.
+    pub fn pending_after(&self, spelt: &[u8]) -> &[u8] {
+        self.pending.get(spelt.len()..).unwrap_or_default()
+    }
+}
+
 #[derive(Deserialize)]
 struct File {
     added_tokens: Vec<Added>,

@@ -6,15 +6,13 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::subwords;
-
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::model::gru::network::{self, Piece, SPAN};
 use crate::model::gru::{Stored, WEIGHTS};
 use crate::model::{Matrices, TokenId, Vocabulary};
 use crate::progress::{Progress, Report};
 use crate::runtime::optimiser::{Adam, Recipe};
 use crate::runtime::{Interrupt, Runtime};
-
 use crate::{Settings, corpus, memory, threads};
 
 const TOKENS: usize = 5700;
@@ -83,12 +81,17 @@ fn read(folder: &Path, seed: u64, threads: usize, report: Report) -> Result<Vec<
     if texts.is_empty() { Err(corpus::no_sources(folder)) } else { Ok(texts) }
 }
 
-/// Feeds the batch for `step`. Each stream starts at its own place on the tape, and goes round it.
-fn feed(adam: &mut Adam, tape: &[TokenId], step: usize) -> Result<()> {
+/// Feeds the batch for `step`. Each stream starts at its own place on the tape, and goes round it. There is no state to
+/// carry into the `first` step of a run.
+fn feed(adam: &mut Adam, tape: &[TokenId], step: usize, first: usize) -> Result<()> {
     let piece = |stream: usize| -> Piece {
         std::array::from_fn(|at| (tape[(stream * tape.len() / STREAMS + step * SPAN + at) % tape.len()], true))
     };
-    network::feed(&mut adam.batch, &(0..STREAMS).map(piece).collect::<Vec<_>>(), step.is_multiple_of(ROUND))
+    network::feed(
+        &mut adam.batch,
+        &(0..STREAMS).map(piece).collect::<Vec<_>>(),
+        step == first || step.is_multiple_of(ROUND),
+    )
 }
 
 /// Goes on from the checkpoint in `out`, if there is one, and gives the curve so far.
@@ -135,16 +138,13 @@ pub fn gru(
     let run = format!("{:016x}", xxh3_64_with_seed(bytemuck::cast_slice(&tape), *seed));
     let mut curve = resume(&mut adam, out, &run)?;
     let mut stored = Stored { tokenizer, weights, rarity: super::rarity(dir, &vocabulary)? };
-    std::fs::create_dir_all(out).map_err(|cause| Error::Io { path: out.clone(), cause })?;
+    std::fs::create_dir_all(out).at(out)?;
 
     let (first, steps, mut losses) = (curve.last().map_or(0, |point| point.step), *steps as usize, Vec::new());
     let task = if first == 0 { "Training".into() } else { format!("Training, from the checkpoint at step {first}") };
     for step in first..steps {
         report(Progress { task: &task, done: (step - first) as u64, total: (steps - first) as u64 });
-        feed(&mut adam, &tape, step)?;
-        if step == first && !step.is_multiple_of(ROUND) {
-            network::forget(&mut adam.batch, STREAMS)?;
-        }
+        feed(&mut adam, &tape, step, first)?;
         let rate = RATE * ((step + 1) as f32 / WARM_UP_STEPS as f32).min(1.0) * (1.0 - step as f32 / steps as f32);
         losses.push(adam.step(rate, &Interrupt::default())?);
 
@@ -152,7 +152,7 @@ pub fn gru(
         let stopped = step < steps && step.is_multiple_of(ROUND) && stop.check().is_err();
         if stopped || step == steps || step.is_multiple_of(CHECKPOINT_STEPS) {
             let validation =
-                (0..VALIDATION_STEPS).map(|step| feed(&mut adam, &held_out, step).and_then(|()| adam.loss()));
+                (0..VALIDATION_STEPS).map(|step| feed(&mut adam, &held_out, step, 0).and_then(|()| adam.loss()));
             let validation = validation.sum::<Result<f32>>()? / VALIDATION_STEPS as f32;
             let training = losses.iter().sum::<f32>() / std::mem::take(&mut losses).len() as f32;
             curve.push(Validation { step, training, validation });

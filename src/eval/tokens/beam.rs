@@ -51,10 +51,6 @@ struct Branch {
 }
 
 impl Question<'_> {
-    fn added<'b>(&self, text: &'b [u8]) -> &'b [u8] {
-        text.get(self.prompt.pending.len()..).unwrap_or_default()
-    }
-
     /// Passes each subword above `floor` that may follow `branch` to `each`, with the probability of its path, and with
     /// the whole token if that has ended.
     fn extend(&self, branch: &Branch, chances: &[f32], floor: f32, mut each: impl FnMut(TokenId, f64, Option<&[u8]>)) {
@@ -66,7 +62,7 @@ impl Question<'_> {
         for (token, &chance) in (0..).zip(chances).filter(|(_, chance)| **chance > floor) {
             text.clone_from(&branch.text);
             text.extend(self.vocabulary.bytes(token));
-            let added = self.added(&text);
+            let added = self.prompt.added(&text);
             if added.first().is_none_or(|&first| starts[usize::from(first)]) {
                 let whole = lexer::length(added, self.quotes).map(|length| &added[..length]);
                 each(token, branch.chance * f64::from(chance), whole);
@@ -102,7 +98,7 @@ impl Question<'_> {
                         None => open.push((chance, index, token)),
                     }
                 });
-                possible += if self.added(&branch.text).is_empty() { kept - branch.chance } else { 0.0 };
+                possible += if self.prompt.added(&branch.text).is_empty() { kept - branch.chance } else { 0.0 };
             }
             first = first.or(chances.into_iter().next());
             let mut best: Vec<f64> = found.values().copied().collect();
@@ -115,7 +111,7 @@ impl Question<'_> {
 
             let (own, left) = (found.get(truth).copied().unwrap_or(0.0), beam.iter().map(|b| b.chance).sum::<f64>());
             settled = left < 0.01 * own && own - left > best.get(1).copied().unwrap_or(0.0);
-            let lost = own == 0.0 && !beam.iter().any(|branch| truth.starts_with(self.added(&branch.text)));
+            let lost = own == 0.0 && !beam.iter().any(|branch| truth.starts_with(self.prompt.added(&branch.text)));
             if settled || lost || beam.is_empty() {
                 break;
             }

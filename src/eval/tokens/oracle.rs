@@ -31,8 +31,8 @@ impl Forecaster for Oracle<'_> {
         let applied =
             self.adapter.as_mut().map(|(adapter, learner)| adapter.apply(learner, pass.hidden())).transpose()?;
         let forecast = |(row, text): (usize, &&[u8])| {
-            let pending = self.prompt.pending.get(text.len()..).unwrap_or_default();
-            let line = [self.typed, text.get(self.prompt.pending.len()..).unwrap_or_default()].concat();
+            let pending = self.prompt.pending_after(text);
+            let line = [self.typed, self.prompt.added(text)].concat();
             let (point, reading) = (Point { line: &line, pending }, pass.read(row, pending));
             let hints = applied.as_ref().map(|applied| applied.hints(row, &reading, pending));
             let opinion = Opinion {

@@ -69,18 +69,13 @@ pub(crate) fn loss(g: &Graph, w: &[Value]) -> Value {
 /// A run of tokens, each with whether it is learned or only read. The first is only read.
 pub(crate) type Piece = [(TokenId, bool); SPAN + 1];
 
-/// Has each of the next `pieces` start from the empty state.
-pub(crate) fn forget(batch: &mut Binding, pieces: usize) -> Result<()> {
-    batch.set(STATE, &[pieces, WIDTH], vec![0f32; pieces * WIDTH])
-}
-
 /// Sets the inputs of [`loss`]. Unless `fresh`, each piece goes on from the state that the last in its place left.
 pub(crate) fn feed(batch: &mut Binding, pieces: &[Piece], fresh: bool) -> Result<()> {
     let pairs = (0..SPAN).flat_map(|time| pieces.iter().map(move |piece| (piece[time].0, piece[time + 1])));
     let learned = pairs.clone().zip(0i64..).filter(|((_, (_, learned)), _)| *learned);
     let (labels, rows): (Vec<i64>, Vec<i64>) = learned.map(|((_, (label, _)), row)| (i64::from(label), row)).unzip();
     if fresh {
-        forget(batch, pieces.len())?;
+        batch.set(STATE, &[pieces.len(), WIDTH], vec![0f32; pieces.len() * WIDTH])?;
     }
     batch.set("tokens", &[SPAN * pieces.len()], pairs.map(|(token, _)| i64::from(token)).collect())?;
     batch.set("share", &[1], vec![1.0 / rows.len() as f32])?;
