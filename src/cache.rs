@@ -73,8 +73,8 @@ pub(crate) fn sha256(path: &Path) -> Result<String> {
     digest(File::open(path).at(path)?, |cause| Error::Io { path: path.to_owned(), cause }, |_| Ok(()))
 }
 
-/// Stores a download at `path` only if it has the SHA-256 `expected`. `received` is told the bytes so far.
-pub(crate) fn store(source: impl Read, path: &Path, expected: &str, received: impl Fn(u64)) -> Result<()> {
+/// Stores a download at `path`, unless it lacks the SHA-256 `expected`, and gives its own. `received` is told the bytes so far.
+pub(crate) fn store(source: impl Read, path: &Path, expected: Option<&str>, received: impl Fn(u64)) -> Result<String> {
     let failed =
         |cause: String| Error::Fetch { what: path.file_name().unwrap_or_default().display().to_string(), cause };
     write(path, |file| {
@@ -85,7 +85,10 @@ pub(crate) fn store(source: impl Read, path: &Path, expected: &str, received: im
             file.write_all(block).at(path)
         };
         let found = digest(source, |cause| failed(cause.to_string()), keep)?;
-        if found == expected { Ok(()) } else { Err(failed(format!("its SHA-256 is {found}, not {expected}"))) }
+        match expected.filter(|&expected| expected != found) {
+            Some(expected) => Err(failed(format!("its SHA-256 is {found}, not {expected}"))),
+            None => Ok(found),
+        }
     })
 }
 

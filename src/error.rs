@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::settings::Device;
+
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -33,6 +35,14 @@ pub enum Error {
     /// ONNX Runtime could not be loaded or refused a graph.
     #[error("ONNX Runtime: {0}")]
     Runtime(String),
+    /// A GPU cannot be used.
+    #[error("device `{device}` cannot run: {cause}")]
+    Device {
+        /// The device that was wanted.
+        device: Device,
+        /// What went wrong with it.
+        cause: String,
+    },
     /// A model's files are damaged or unsupported.
     #[error("model: {0}")]
     Model(String),
@@ -45,6 +55,19 @@ pub enum Error {
     /// Newer work pre-empted this work.
     #[error("interrupted")]
     Interrupted,
+}
+
+impl Error {
+    /// Names the GPU in an error of the runtime.
+    pub(crate) fn on(self, device: Device) -> Self {
+        match self {
+            // What comes before that is a place in the runtime's own source.
+            Self::Runtime(cause) if device.is_gpu() => {
+                Self::Device { device, cause: cause.rsplit("FAIL : ").next().unwrap_or(&cause).trim().into() }
+            }
+            other => other,
+        }
+    }
 }
 
 /// Names the path in an I/O error.

@@ -16,6 +16,7 @@ pub mod limits;
 pub mod lsp;
 mod memory;
 pub mod model;
+pub mod outfit;
 mod page;
 pub mod progress;
 pub mod runtime;

@@ -16,3 +16,5 @@ pub const WORKSPACE_BYTES: usize = 160 << 20;
 pub const WATCHED_FOLDERS: usize = 20_000;
 /// The longest line that is learned from or put in a prompt. Longer ones are data or generated code.
 pub const LEARNED_LINE_BYTES: usize = 500;
+/// The largest tokenizer, or file of pairs.
+pub const DATA_BYTES: usize = 256 << 20;

@@ -17,7 +17,7 @@ pub struct Settings {
     pub enabled: bool,
     /// Language ids that get no suggestions, such as "markdown".
     pub disabled_languages: Vec<String>,
-    /// The model: "smollm2-135m", "gru", or the absolute path of a folder with the files of either.
+    /// The model: a preset that `attune models` lists, a hub name such as "owner/name", or the absolute path of a folder.
     pub model: String,
     /// A folder written by `attune train gate`, used in place of the shipped weights. Empty for the shipped ones.
     pub weights: String,
@@ -36,6 +36,9 @@ pub struct Settings {
     /// An automatic request shows only the part of the line that is at least this likely to be right.
     #[schemars(range(min = 0.0, max = 1.0))]
     pub min_confidence: f64,
+    /// The most lines in a suggestion. Above 1, it goes on to the end of the statement or block.
+    #[schemars(range(min = 1, max = 32))]
+    pub max_lines: usize,
     /// The longest prompt, in tokens. Longer is slower.
     #[schemars(range(min = 16, max = 7680))]
     pub prompt_tokens: usize,
@@ -97,10 +100,27 @@ pub enum Precision {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Device {
-    /// The best device that is supported: the processor.
+    /// A real GPU if a short trial shows that it agrees with the processor and is faster; otherwise the processor.
     Auto,
     /// The processor.
     Cpu,
+    /// Any GPU, through Vulkan, Metal or Direct3D.
+    Webgpu,
+    /// An NVIDIA card, with CUDA 13 and cuDNN 9 installed.
+    Cuda,
+}
+
+impl Device {
+    /// Whether it names a GPU.
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::Webgpu | Self::Cuda)
+    }
+}
+
+impl std::fmt::Display for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// Which identifiers choose the support windows.
@@ -130,6 +150,7 @@ impl Default for Settings {
             offline: false,
             budget_ms: 100,
             min_confidence: 0.5,
+            max_lines: 1,
             prompt_tokens: 384,
             adapt: Adapt::default(),
             memory: Memory::default(),
@@ -249,6 +270,11 @@ impl Settings {
         }
     }
 
+    /// How many copies of the model work side by side on a long job. One keeps a GPU busy.
+    pub(crate) fn copies(&self) -> usize {
+        if self.device.is_gpu() { 1 } else { self.thread_count() }
+    }
+
     /// Whether downloads are forbidden, by the setting or by `HF_HUB_OFFLINE`.
     pub fn is_offline(&self) -> bool {
         let truthy = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
@@ -298,8 +324,8 @@ mod tests {
             ("budget_ms=fast", "`budget_ms`: expected a number from 5 to 60000"),
             ("min_confidence=1.5", "from 0 to 1"),
             ("threads=1.5", "`threads`"),
-            ("device=tpu", "expected `auto` or `cpu`"),
-            ("model=relative/folder", "`model`"),
+            ("device=tpu", "one of `auto`, `cpu`, `webgpu`, `cuda`"),
+            ("model=./folder", "`model`"),
             ("weights=.", "absolute path"),
             ("budget_ms", "KEY=VALUE"),
         ] {

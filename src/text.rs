@@ -38,6 +38,12 @@ pub fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// The line end that `text` uses first.
+pub(crate) fn line_end(text: &str) -> &'static str {
+    let rest = &text[line_at(text, 0).end..];
+    ["\r\n", "\r"].into_iter().find(|end| rest.starts_with(end)).unwrap_or("\n")
+}
+
 /// The line that holds `offset`.
 pub(crate) fn line_at(text: &str, offset: usize) -> Range<usize> {
     let (before, after) = text.as_bytes().split_at(offset);

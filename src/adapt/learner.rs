@@ -118,7 +118,7 @@ impl Learner {
             &[columns, hidden + 3],
             special([0.0, 1.0, 0.0]).chain(ordinary).chain(special([0.0, 0.0, 1.0])).collect(),
         )?;
-        let [base] = self.base.run(&mut binding, ["base"], interrupt)?;
+        let base = self.base.run_all(&mut binding, &[], &["base"], interrupt)?.swap_remove(0);
 
         let features: Vec<f32> = windows.iter().map(|window| &window.features[..]).collect::<Vec<_>>().concat();
         let features = &features[..count * self.width];
@@ -138,7 +138,7 @@ impl Learner {
         for step in 0..steps {
             let batch: Vec<i64> = (step % batches..count).step_by(batches).map(|position| position as i64).collect();
             binding.set("batch", &[batch.len()], batch)?;
-            let [next, _] = self.step.run(&mut binding, ["next", "loss"], interrupt)?;
+            let next = self.step.run_all(&mut binding, &[], &["next"], interrupt)?.swap_remove(0);
             binding.bind("weights", &next)?;
             applied.bind("weights", &next)?;
         }

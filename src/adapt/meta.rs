@@ -50,7 +50,7 @@ pub(crate) fn learn_start<A: Adaptable>(
                     outer.batch.bind(&format!("g{index}"), &Buffer::of(gradient)?)?;
                 }
                 outer.step(rate, &Interrupt::default())?;
-                start = outer.weights();
+                start = outer.weights()?;
             }
         }
     }

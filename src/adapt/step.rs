@@ -50,8 +50,7 @@ pub(super) fn apply(fitted: &Fitted, width: usize) -> Graph {
     let g = Graph::new();
     let hidden = g.input::<f32>("hidden");
     let features = fitted_features(&g, hidden, fitted);
-    let bounds = [0, width as i64, 1].map(|bound| g.constant(&[1], &[bound]));
-    g.output("logits", g.dots(g.input::<f32>("rows"), g.op("Slice", &[&[hidden], &bounds[..]].concat())));
+    g.output("logits", g.dots(g.input::<f32>("rows"), g.slice(hidden, 1, g.ints(&[0]), g.ints(&[width as i64]))));
     g.output("shifts", g.dots(g.input::<f32>("weights"), features));
     g.output("likeness", g.dots(g.input::<f32>("features"), features));
     g

@@ -10,7 +10,7 @@ use crate::model::gru::Weights;
 use crate::model::gru::network::{self, Piece, SPAN};
 use crate::model::{TokenId, Vocabulary};
 use crate::runtime::optimiser::{Adam, Recipe};
-use crate::runtime::{Buffer, Interrupt, Runtime};
+use crate::runtime::{Interrupt, Runtime};
 
 /// The rate of the first step. It falls to half of that by the last.
 const RATE: f32 = 3e-3;
@@ -57,7 +57,7 @@ pub(crate) struct Tuner {
 impl Tuner {
     pub fn new(runtime: &Runtime, base: Arc<Weights>) -> Result<Self> {
         let recipe = Recipe { clip: 0.25, epsilon: 1e-5, ..Recipe::default() };
-        let adam = Adam::new(runtime, &base.0.iter().map(Buffer::matrix).collect::<Vec<_>>(), recipe, network::loss)?;
+        let adam = Adam::new(runtime, &runtime.download(&base.0)?, recipe, network::loss)?;
         Ok(Self { adam, base, course: Vec::new(), positions: 0 })
     }
 
@@ -65,7 +65,7 @@ impl Tuner {
     pub fn restart(&mut self, start: Option<&[DMatrix<f32>]>) -> Result<()> {
         (self.course, self.positions) = (Vec::new(), 0);
         match start {
-            Some(start) => self.adam.restart(&Buffer::all(start)?),
+            Some(start) => self.adam.restart_at(start),
             None => self.adam.restart(&self.base.0),
         }
     }
@@ -117,7 +117,7 @@ impl Tuner {
         Ok((self.positions > 0).then_some(Adapted::Whole { weights, positions: self.positions }))
     }
 
-    pub fn weights(&self) -> Vec<DMatrix<f32>> {
+    pub fn weights(&self) -> Result<Vec<DMatrix<f32>>> {
         self.adam.weights()
     }
 

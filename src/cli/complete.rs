@@ -78,7 +78,7 @@ pub fn run(arguments: &Arguments, settings: Settings) -> Result<()> {
             "completion": completion,
             "confidence": best.map(|best| best.confidence),
             "alternatives": answer.suggestions.get(1..).unwrap_or_default(),
-            "device": "cpu",
+            "device": engine.status().device,
             "latency_ms": latency_ms,
             "explanation": explanation,
         }));

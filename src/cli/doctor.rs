@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use attune::model::{Model, Source};
-use attune::runtime::{Runtime, library};
+use attune::model::Source;
+use attune::outfit::Outfit;
+use attune::runtime::Runtime;
 use attune::syntax::Language;
 use attune::{Engine, Settings, Trigger, cache};
 
@@ -28,14 +29,17 @@ fn cache_folder() -> Result<String> {
 }
 
 fn runtime(settings: &Settings) -> Result<String> {
-    let path = Bars::default().during(|report| library::ensure(settings.is_offline(), report))?;
+    let path = Bars::default().during(|report| Runtime::library(settings, report))?;
     Runtime::load(&path, 1)?;
     Ok(format!("{}, telemetry off", path.display()))
 }
 
 fn model(settings: &Settings) -> Result<String> {
-    Bars::default().during(|report| Model::load(settings, report))?;
-    Ok(format!("{}, on cpu with {} threads", Source::find(&settings.model)?, settings.thread_count()))
+    let outfit = Bars::default().during(|report| Outfit::load(settings, report))?;
+    let threads =
+        if outfit.device().is_gpu() { String::new() } else { format!(" with {} threads", settings.thread_count()) };
+    let others: String = outfit.passed_over.iter().map(|why| format!("; not on {why}")).collect();
+    Ok(format!("{}, on {}{threads}{others}", Source::find(&settings.model)?, outfit.device()))
 }
 
 fn completion(settings: &Settings) -> Result<String> {
@@ -45,7 +49,8 @@ fn completion(settings: &Settings) -> Result<String> {
     engine.settle("check.py", text.len())?;
     let answer = engine.complete("check.py", text.len(), Trigger::Explicit)?;
     ensure!(answer.suggestions.iter().any(|line| line.text.contains("height")), "the model gave a senseless line");
-    Ok(format!("`return width *{}`", answer.suggestions[0].text))
+    let device = engine.status().device.context("the model was lost")?;
+    Ok(format!("`return width *{}`, on {device}", answer.suggestions[0].text))
 }
 
 pub fn run(settings: attune::Result<Settings>) -> Result<ExitCode> {
@@ -66,7 +71,8 @@ pub fn run(settings: attune::Result<Settings>) -> Result<ExitCode> {
     ) && check(
         "model",
         model(&settings),
-        "Go online and run `attune setup`, or set `model` to a folder with the model's files.",
+        "Go online and run `attune setup`, or set `model` to a folder with the model's files. If a device is named above, \
+         install its driver or set `device` to `auto`.",
     ) && check("completion", completion(&settings), "Delete the cache folder and run `attune setup`.");
     Ok(if well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use attune::Settings;
 use attune::eval::trace::Trace;
 use attune::eval::{self, Contender, Kind, Load, Plan, Playback, Row, Sheet};
-use attune::model::Model;
+use attune::outfit::Outfit;
 use clap::{Args, Subcommand};
 
 use super::bars::Bars;
@@ -56,7 +56,7 @@ impl Field {
             let assignments: Vec<String> =
                 assignments.iter().cloned().chain(own.split_terminator(',').map(Into::into)).collect();
             let settings = base.assigned(&assignments)?;
-            Bars::default().during(|report| Model::prepare(&settings, report))?;
+            Bars::default().during(|report| Outfit::load(&settings, report))?;
             let serve = [std::env::current_exe()?.display().to_string(), "serve".into()];
             let command =
                 serve.into_iter().chain(assignments.iter().map(|assignment| format!("--set={assignment}"))).collect();
@@ -144,12 +144,38 @@ pub enum Eval {
         #[arg(long)]
         json: bool,
     },
+    /// Compare the GPU that `--set device=` names with the processor: their agreement, and their time for a line and for the steps
+    Devices {
+        /// A project, or a folder of projects, in which to time lines
+        dir: Option<PathBuf>,
+        /// How many lines to time
+        #[arg(long, default_value = "80")]
+        lines: NonZeroUsize,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 impl Eval {
     pub fn run(self, base: &Settings, overrides: &[String]) -> Result<()> {
         match self {
             Self::Holes(holes) => holes.run(base, overrides),
+            Self::Devices { dir, lines, json } => {
+                let settings = base.assigned(&WHOLE_LINES.map(String::from))?.assigned(overrides)?;
+                let (kinds, load) = (vec![Kind::Token], Load::default());
+                let plan = dir.map(|folder| Plan {
+                    folder,
+                    lines: lines.get(),
+                    lines_a_file: 8,
+                    holes_a_line: 1,
+                    kinds,
+                    seed: 1,
+                    load,
+                });
+                let report = Bars::default().during(|report| eval::devices(plan.as_ref(), &settings, report))?;
+                if json { super::print_json(&report) } else { super::print(report.to_string().trim_end()) }
+            }
             Self::Tokens { plan, json } => {
                 let settings = base.assigned(overrides)?;
                 let report = Bars::default().during(|report| eval::tokens(&plan, &settings, report))?;

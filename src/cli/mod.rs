@@ -4,6 +4,7 @@ mod bars;
 mod complete;
 mod doctor;
 mod measure;
+mod models;
 mod train;
 
 use std::io::Write;
@@ -11,7 +12,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use attune::model::Model;
+use attune::outfit::Outfit;
 use attune::{Settings, lsp};
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -38,8 +39,14 @@ enum Command {
     },
     /// Complete one line of a file, ignoring the rest of that line
     Complete(complete::Arguments),
-    /// Fetch the runtime and the model, and export the model
+    /// Fetch the runtime, the device's provider and the model; export the model, and fit weights to it if need be
     Setup,
+    /// List the models, with their sizes, their licences and which are cached
+    Models {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Say what works, and how to mend what does not
     Doctor,
     /// Print the settings in force
@@ -88,13 +95,12 @@ impl Cli {
             Command::Doctor => unreachable!("it has been run"),
             Command::Complete(arguments) => complete::run(&arguments, settings)?,
             Command::Setup => {
-                bars.during(|report| Model::load(&settings, report))?;
-                print(format!(
-                    "{} is ready, with its cache in {}",
-                    settings.model,
-                    attune::cache::folder()?.display()
-                ))?;
+                let outfit = bars.during(|report| Outfit::load(&settings, report))?;
+                outfit.passed_over.iter().for_each(|why| eprintln!("Not using {why}"));
+                let (device, cache) = (outfit.device(), attune::cache::folder()?);
+                print(format!("{} is ready on {device}, with its cache in {}", settings.model, cache.display()))?;
             }
+            Command::Models { json } => models::run(&settings, json)?,
             Command::Settings { schema: true } => print_json(&Settings::schema())?,
             Command::Settings { schema: false } => print(toml::to_string(&settings)?.trim_end())?,
             Command::Statistics => print(lsp::Counts::stored()?)?,

@@ -18,6 +18,7 @@ struct Parts(Vec<Vec<u8>>);
 
 impl Units for Parts {
     fn first(&mut self, text: &[u8]) -> Option<u32> {
+        let text = text.strip_suffix(b"\n").filter(|line| !line.is_empty()).unwrap_or(text);
         let start = text.iter().take_while(|&&byte| byte == b' ').count().min(text.len().checked_sub(1)?);
         let joined = |pair: &&[u8]| {
             let hump = pair[1] == b'_' || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());

@@ -240,7 +240,10 @@ impl Search<'_> {
                     break;
                 }
                 batch.push(node);
-                let Some((token, likely)) = next.filter(|&(token, _)| token != line_end) else { break };
+                let vocabulary = &self.model.head.vocabulary;
+                let Some((token, likely)) = next.filter(|&(token, _)| vocabulary.closing(token).is_none()) else {
+                    break;
+                };
                 worth *= likely;
                 if worth < WORTH_A_PLACE || batch.len() >= PASS_TOKENS {
                     break;
@@ -292,8 +295,12 @@ impl Search<'_> {
                 .copied()
                 .filter(|&child| tree.nodes[child].parent == node && tree.nodes[child].chance == 0.0);
             for (token, likely) in next.into_iter().take(self.goal.beam.max(self.goal.lines)) {
+                if let Some(added) = head.vocabulary.closing(token) {
+                    let last = if added.is_empty() { node } else { tree.grow(node, token, added, chance * likely) };
+                    tree.finish(last, chance * likely);
+                    continue;
+                }
                 match drafted.filter(|&child| tree.nodes[child].token == token) {
-                    _ if token == head.vocabulary.line_end => tree.finish(node, chance * likely),
                     Some(child) => tree.nodes[child].chance = chance * likely,
                     None => {
                         let child = tree.grow(node, token, head.vocabulary.bytes(token), chance * likely);

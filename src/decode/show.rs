@@ -16,7 +16,7 @@ const CUTS_TRIED: usize = 5;
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
 pub struct Suggestion {
     /// The line from the cursor on, as it would be after accepting. It has all that stands there now, in order, but
-    /// for trailing space.
+    /// for trailing space. With `max_lines` above 1, more lines may follow, after the document's own line ends.
     pub text: String,
     /// The estimated probability that it is right.
     pub confidence: f32,
@@ -31,6 +31,13 @@ pub(crate) struct Vetoes {
     pub renamed: Vec<String>,
     /// Lines that were dismissed, each with the key of its page.
     pub dismissed: Vec<(u64, String)>,
+}
+
+impl Vetoes {
+    /// Whether `name` was replaced by another, and is nowhere on the page any more.
+    pub fn is_renamed(&self, name: &str, site: &Site) -> bool {
+        self.renamed.iter().any(|old| old == name) && site.page.body().names.get(name.as_bytes()).count == 0
+    }
 }
 
 /// Up to `most` distinct suggestions, each at least `floor` likely. Syntax is checked until `deadline`.
@@ -91,10 +98,8 @@ fn is_dismissed(site: &Site, line: &str, vetoes: &Vetoes) -> bool {
 
 /// Where `line` first has a credential, or after `typed` bytes a name that was renamed away.
 fn first_forbidden(site: &Site, line: &str, typed: usize, vetoes: &Vetoes) -> Option<usize> {
-    let gone = |name: &str| {
-        vetoes.renamed.iter().any(|old| old == name) && site.page.body().names.get(name.as_bytes()).count == 0
-    };
-    let renamed = text::words(line.as_bytes()).find(|word| word.end > typed && gone(&line[word.clone()]));
+    let renamed =
+        text::words(line.as_bytes()).find(|word| word.end > typed && vetoes.is_renamed(&line[word.clone()], site));
     secrets::credentials(line.as_bytes()).first().copied().into_iter().chain(renamed.map(|word| word.start)).min()
 }
 

@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 use super::explain::{self, Explanation, TokenScore};
 use super::job::{Job, Trigger};
 use super::prompt::{Prompts, Want};
+use super::sequel;
 use super::tuition::{Lesson, Tuition};
 use super::view::View;
+use super::writer::Writer;
 use crate::decode::evidence::Evidence;
-use crate::decode::{Search, Spent};
+use crate::decode::{Goal, Search, Spent};
 use crate::error::Result;
 use crate::memory::Shelf;
 use crate::model::{Fitted, Model, Tokens};
+use crate::outfit::Outfit;
 use crate::progress::Report;
 use crate::runtime::Interrupt;
-use crate::settings::Settings;
+use crate::settings::{Device, Settings};
 
 /// The most tokens of a good prompt that an automatic request reads, before it takes a short prompt instead.
 const ALLOWANCE: usize = 56;
@@ -27,6 +30,7 @@ const GENEROUS: Duration = Duration::from_millis(400);
 
 pub(super) struct Completer {
     model: Model,
+    fitted: Fitted,
     prompts: Prompts,
     tuition: Tuition,
     settings: Arc<Settings>,
@@ -44,10 +48,16 @@ fn lesson<'a>(view: &'a View, shelf: &'a Shelf) -> Lesson<'a> {
 }
 
 impl Completer {
-    pub fn load(settings: &Arc<Settings>, fitted: &Fitted, report: Report) -> Result<Self> {
-        let mut model = Model::load(settings, report)?;
-        let (prompts, tuition) = (Prompts::new(&mut model, settings.prompt_tokens)?, Tuition::new(&mut model, fitted)?);
-        Ok(Self { model, prompts, tuition, settings: settings.clone(), generation: 0 })
+    pub fn load(settings: &Arc<Settings>, device: Device, report: Report) -> Result<Self> {
+        let Outfit { mut model, fitted, .. } = Outfit::load(&Settings { device, ..Settings::clone(settings) }, report)?;
+        let parts = Prompts::new(&mut model, settings.prompt_tokens)
+            .and_then(|prompts| Ok((prompts, Tuition::new(&mut model, &fitted)?)));
+        let (prompts, tuition) = parts.map_err(|error| error.on(model.device()))?;
+        Ok(Self { model, fitted, prompts, tuition, settings: settings.clone(), generation: 0 })
+    }
+
+    pub fn device(&self) -> Device {
+        self.model.device()
     }
 
     /// Drops every plan and adapter.
@@ -128,17 +138,33 @@ impl Completer {
                 view.settings.memory.enabled.then_some(&shelf),
                 Tokens::new(&head.vocabulary),
             ),
-            fitted: &view.fitted,
+            fitted: &self.fitted,
             goal: job.goal(),
             spent: Spent::default(),
         };
-        search.run(
-            &prompt.healed,
-            &view.site.typed(),
-            Instant::now() + job.longest(),
-            &job.interrupt,
-            &|guesses, spent| job.publish(guesses, spent),
-        )
+        let (site, deadline) = (&view.site, Instant::now() + job.longest());
+        search.run(&prompt.healed, &site.typed(), deadline, &job.interrupt, &|guesses, spent| {
+            job.publish(guesses, spent)
+        })?;
+
+        let goes_on = view.settings.max_lines > 1 && site.after().is_empty();
+        let Some((first, chance)) = job.best_line().filter(|best| goes_on && !best.0.is_empty()) else { return Ok(()) };
+        let (cache, mut passage) = (self.prompts.cache(&prompt), prompt.plan.passage(&site.page, &head.vocabulary));
+        passage.text += site.before();
+        let writer = Writer {
+            model: &mut self.model,
+            adapter: self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), cache),
+            cache,
+            shelf: view.settings.memory.enabled.then_some(&shelf),
+            fitted: &self.fitted,
+            goal: Goal { lines: 1, ..job.goal() },
+            deadline,
+            interrupt: &job.interrupt,
+            passage,
+            site: site.clone(),
+        };
+        let first = site.padding() + &first;
+        sequel::write(writer, (&first, chance), view.settings.max_lines, |sequel| job.publish_sequel(sequel))
     }
 
     /// Reads the best prompt for the view, with the weights that will answer there.
@@ -163,7 +189,7 @@ impl Completer {
     pub fn learn(&mut self, view: &View, slow: bool, interrupt: &Interrupt) -> Result<bool> {
         let shelf = self.enter(view, true);
         let more = view.adapts()
-            && self.tuition.advance(&mut self.model, &view.fitted, lesson(view, &shelf), slow, interrupt)?;
+            && self.tuition.advance(&mut self.model, &self.fitted, lesson(view, &shelf), slow, interrupt)?;
         if !self.model.head.attends() {
             // New weights have to read the prompt again.
             self.read_prompt(view, interrupt)?;
@@ -177,9 +203,9 @@ impl Completer {
         let prompt = self.prompts.best(want(view, &shelf, &head));
         let forced = explain::Forced::new(
             &head.vocabulary,
-            &prompt.plan.text(&view.site.page),
+            &prompt.plan.passage(&view.site.page, &head.vocabulary),
             &view.site.typed(),
-            text,
+            &text[crate::text::line_at(text, 0)],
             Search::SLOTS,
         );
         let lesson = view.adapts().then(|| lesson(view, &shelf));
@@ -189,7 +215,7 @@ impl Completer {
             let readings = self.model.read_all(cache, forced.inputs(), forced.from(), &Interrupt::default())?;
             let memory = view.settings.memory.enabled.then_some(&*shelf);
             let mut evidence = Evidence::new(&view.site.page, memory, Tokens::new(&head.vocabulary));
-            forced.score(&head, &readings, adapter, &mut evidence, &view.fitted)
+            forced.score(&head, &readings, adapter, &mut evidence, &self.fitted)
         };
         let base = (!head.attends()).then(|| score(None)).transpose()?;
         let mut tokens = score(lesson)?;

@@ -9,7 +9,7 @@ use crate::decode::evidence::{Evidence, Opinion, Point};
 use crate::decode::gate;
 use crate::error::Result;
 use crate::memory::Excerpt;
-use crate::model::{Fitted, Head, Reading, TokenId, Vocabulary};
+use crate::model::{Fitted, Head, Passage, Reading, TokenId, Vocabulary};
 use crate::text::shared_prefix;
 
 /// Why a line was suggested.
@@ -96,15 +96,16 @@ pub(crate) struct Forced {
 
 impl Forced {
     /// At most `most` tokens after the typed ones are kept.
-    pub fn new(vocabulary: &Vocabulary, above: &str, typed: &str, rest: &str, most: usize) -> Self {
-        let mut tokens = vocabulary.encode(&format!("{above}{typed}{rest}"));
-        let first =
-            shared_prefix(&tokens, &vocabulary.heal(&format!("{above}{typed}")).tokens).max(1).min(tokens.len());
-        let line = format!("{typed}{rest}").into_bytes();
-        let start = line.len().saturating_sub(tokens[first..].iter().map(|&token| vocabulary.bytes(token).len()).sum());
-        tokens.truncate(first + most - 1);
-        tokens.push(vocabulary.line_end);
-        Self { tokens, first, line, start }
+    pub fn new(vocabulary: &Vocabulary, above: &Passage, typed: &str, rest: &str, most: usize) -> Self {
+        let line = format!("{typed}{rest}");
+        let mut tokens = [above.lead.clone(), vocabulary.encode(&format!("{}{line}\n", above.text))].concat();
+        let first = shared_prefix(&tokens, &above.heal(vocabulary, typed).tokens).max(1).min(tokens.len() - 1);
+        let added = |&token: &TokenId| vocabulary.closing(token).unwrap_or(vocabulary.bytes(token)).len();
+        let start = line.len().saturating_sub(tokens[first..].iter().map(added).sum());
+        if tokens.len() > first + most {
+            tokens.splice(first + most - 1.., [vocabulary.line_end]);
+        }
+        Self { tokens, first, line: line.into_bytes(), start }
     }
 
     /// What the model must read.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::sequel::Sequel;
 use super::view::View;
 use crate::decode::{Goal, Guess, Spent};
 use crate::runtime::Interrupt;
@@ -50,6 +51,7 @@ pub(super) struct Findings {
     pub stage: Stage,
     pub guesses: Vec<Guess>,
     pub spent: Spent,
+    pub sequel: Option<Sequel>,
 }
 
 pub(super) struct Job {
@@ -99,6 +101,15 @@ impl Job {
     pub fn publish(&self, guesses: Vec<Guess>, spent: Spent) {
         let mut findings = self.findings.lock();
         (findings.guesses, findings.spent) = (guesses, spent);
+    }
+
+    /// The best whole line so far, with its probability.
+    pub fn best_line(&self) -> Option<(String, f32)> {
+        self.findings.lock().guesses.first().and_then(|best| Some((best.text.clone(), best.whole?)))
+    }
+
+    pub fn publish_sequel(&self, sequel: Sequel) {
+        self.findings.lock().sequel = Some(sequel);
     }
 
     /// Ends the job, unless it has ended already.

@@ -9,10 +9,12 @@ mod open;
 mod pending;
 pub(crate) mod prompt;
 mod roots;
+mod sequel;
 mod status;
 mod tuition;
 pub(crate) mod view;
 mod worker;
+pub(crate) mod writer;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -152,13 +154,13 @@ impl Engine {
         Self::rest(&mut open);
         // Where the cursor is is not known yet, and the end of the text hides least of it.
         let view = self.view(name, &mut open, text.len()).ok().flatten();
-        let ((settings, fitted), wanted) = (self.configuration.read().clone(), self.serves(&open));
+        let (settings, wanted) = (self.settings(), self.serves(&open));
         self.documents.insert(name.into(), Arc::new(Mutex::new(open)));
         self.take_up(name)?;
         view.into_iter().for_each(|view| self.desk.glance(view));
         if wanted && self.status().phase == Phase::Idle {
             self.desk.observer.loading(None);
-            self.desk.send(settings, fitted, Box::new(|_| ()));
+            self.desk.send(settings, Box::new(|_| Ok(())));
         }
         Ok(())
     }
@@ -292,12 +294,15 @@ impl Engine {
             Error::Input(format!("{name} gets no completions: it holds secrets, or they are turned off"))
         })?;
         let (reply, result) = mpsc::channel();
-        let (settings, fitted) = (view.settings.clone(), view.fitted.clone());
-        self.desk.send(
-            settings,
-            fitted,
-            Box::new(move |completer| drop(reply.send(completer.and_then(|completer| work(completer, &view))))),
-        );
+        let settings = view.settings.clone();
+        let errand = move |completer: Result<&mut Completer>| {
+            let outcome = completer.and_then(|completer| work(completer, &view));
+            let broken =
+                if let Err(Error::Runtime(cause)) = &outcome { Err(Error::Runtime(cause.clone())) } else { Ok(()) };
+            reply.send(outcome).ok();
+            broken
+        };
+        self.desk.send(settings, Box::new(errand));
         result.recv().unwrap_or_else(|_| Err(Error::Unavailable("the worker failed; see the log".into())))
     }
 

@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 
 use super::job::{ALTERNATIVES, Job, Stage, Trigger};
 use super::open::Open;
+use super::sequel::Sequel;
 use crate::decode::{Guess, Spent, Suggestion, from_memory, show};
+use crate::text;
 
 /// The share of the budget after which the memory is asked, if the model has found nothing yet.
 const MEMORY_AT: f32 = 0.72;
@@ -119,8 +121,17 @@ impl Pending {
             vetoes.dismissed.clear();
         }
         let most = if job.trigger == Trigger::Automatic { 1 } else { ALTERNATIVES };
-        let suggestions =
+        let mut suggestions =
             show(&view.site, &guesses, goal.floor, most, &vetoes, syntax_end.min(Instant::now() + SYNTAX));
+        let follows = |sequel: &Sequel| {
+            let is_stale = text::names(&sequel.more).any(|name| vetoes.is_renamed(name, &view.site));
+            suggestions.first().is_some_and(|best| best.whole && best.text == sequel.first) && !is_stale
+        };
+        if let Some(Sequel { first, more, chance }) = findings.sequel.filter(follows) {
+            let text = first + &more.replace('\n', text::line_end(&view.site.document.text));
+            suggestions.insert(0, Suggestion { text, confidence: chance, whole: true });
+            suggestions.truncate(most);
+        }
         open.lock().set_trail(&view.site, suggestions.first());
         Answer { suggestions, origin, spent: findings.spent }
     }

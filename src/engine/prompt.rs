@@ -1,14 +1,14 @@
 //! What the model reads before the cursor, and keeping that in its cache.
 //!
-//! A prompt is some snippets of similar code and then the text above the cursor. There are two caches, so that one
-//! prompt can answer while a better one is read.
+//! A prompt is some snippets of similar code and then the text above the cursor; for a model that can fill in the middle,
+//! the text below too. There are two caches, so that one prompt can answer while a better one is read.
 
 use std::sync::Arc;
 
 use crate::decode::Search;
-use crate::error::Result;
-use crate::memory::{Excerpt, Shelf, similar};
-use crate::model::{Cache, Head, Healed, Model};
+use crate::error::{Error, Result};
+use crate::memory::{Excerpt, Shelf, learnable, similar};
+use crate::model::{Cache, Head, Healed, Model, Passage, Vocabulary};
 use crate::page::{Page, Site};
 use crate::runtime::Interrupt;
 use crate::text;
@@ -23,6 +23,8 @@ const RECURRENT_TOKENS: usize = 96;
 const SNIPPET_LINES: usize = 2;
 /// The most of a prompt that snippets may take.
 const SNIPPET_SHARE: f32 = 0.65;
+/// The most of it that the text below may take.
+const BELOW_SHARE: f32 = 0.2;
 
 /// How a prompt begins. It stays in force while the text after its start is typed.
 #[derive(Debug, Clone)]
@@ -33,6 +35,9 @@ pub(crate) struct Plan {
     grounds: Vec<Excerpt>,
     /// Where the text above the cursor starts.
     start: usize,
+    /// For filling in the middle: where the middle starts, and the most tokens of the text below. What is typed joins the
+    /// middle, which comes last, so the text below need not be read again.
+    middle: Option<(usize, usize)>,
     /// Whether it was made to be quick rather than good.
     short: bool,
     /// Whether lines of comments are kept. The GRU has never seen one.
@@ -65,6 +70,10 @@ impl Plan {
     /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `shelf` and from far off on the page.
     pub fn new(page: &Page, shelf: &Shelf, head: &Head, tokens: usize, snippets: usize) -> Self {
         let (tokens, snippets) = if head.attends() { (tokens, snippets) } else { (tokens.min(RECURRENT_TOKENS), 0) };
+        let (short, fills) =
+            (tokens <= SHORT_TOKENS, head.vocabulary.filling.is_some() && page.body().next().is_some());
+        let below = if fills { (tokens as f32 * BELOW_SHARE).max(SHORT_TOKENS as f32 / 2.0) as usize } else { 0 };
+        let tokens = if short { tokens } else { tokens - below };
         let mut room = (tokens as f32 * SNIPPET_SHARE) as usize;
         let (mut chosen, mut used) = (Vec::new(), 0);
         if snippets > 0 && tokens > 4 * SHORT_TOKENS {
@@ -89,7 +98,8 @@ impl Plan {
             grounds,
             start: start_above(page, head, tokens - used),
             comments: head.attends(),
-            short: tokens <= SHORT_TOKENS,
+            short,
+            middle: fills.then_some((page.line.start, below)),
         }
     }
 
@@ -97,20 +107,53 @@ impl Plan {
         self.short
     }
 
-    /// The prompt's text, up to the cursor's line.
-    pub fn text(&self, page: &Page) -> String {
+    /// The lines from `start` down to the cursor's, as the model reads them.
+    fn above(&self, page: &Page, start: usize) -> String {
+        let is_read = |line: &&str| self.comments || !page.language().is_comment(line.trim());
+        page.above(start).split_inclusive('\n').filter(is_read).collect()
+    }
+
+    /// The snippets and the text above, as one text.
+    fn text(&self, page: &Page) -> String {
         let snippets: String = self.snippets.iter().flat_map(|snippet| [&snippet.text, "\n"]).collect();
-        let (above, is_comment) = (page.above(self.start), |line: &str| page.language().is_comment(line.trim()));
-        let above: String = above.split_inclusive('\n').filter(|line| self.comments || !is_comment(line)).collect();
         // The model needs a token to go on from, even at the top of a file.
-        format!("\n{snippets}{above}")
+        format!("\n{snippets}{}", self.above(page, self.start))
+    }
+
+    /// The prompt, up to the cursor's line.
+    pub fn passage(&self, page: &Page, vocabulary: &Vocabulary) -> Passage {
+        let (mut lead, mut text) = (Vec::new(), self.text(page));
+        if let Some(separator) = vocabulary.separator.filter(|_| !self.snippets.is_empty()) {
+            // Each snippet is a file of a repository, and the document is the last.
+            for snippet in &self.snippets {
+                let name = snippet.path.as_deref().and_then(|path| path.file_name()).unwrap_or_default();
+                lead.push(separator);
+                lead.extend(vocabulary.encode(&format!("{}\n{}", name.display(), snippet.text)));
+            }
+            lead.push(separator);
+            lead.extend(vocabulary.encode("\n"));
+            text = format!("\n{}", self.above(page, self.start));
+        }
+        if let (Some([before, after, between]), Some((start, room))) = (vocabulary.filling, self.middle) {
+            let middle = self.above(page, start);
+            let lines = learnable(&page.document.text[page.line.end..page.reach().end]).skip(1).flatten();
+            let below: String = lines.take(room / 2).flat_map(|line| [line, "\n"]).collect();
+            let mut below = vocabulary.encode(&format!("{}\n", below.trim_end()));
+            below.truncate(room);
+            let above = vocabulary.encode(text.strip_suffix(&middle).unwrap_or(&text));
+            lead.extend([before].into_iter().chain(above).chain([after]).chain(below).chain([between]));
+            text = middle;
+        }
+        Passage { lead, text }
     }
 
     /// Whether it can be used on `page`, in a prompt of at most `tokens`: nothing in it has been deleted or moved.
     fn applies(&self, page: &Page, shelf: &Shelf, tokens: usize) -> bool {
         let text = &page.document.text;
-        (self.start <= page.line.start && page.line.start - self.start < tokens * 24)
-            && (text.is_char_boundary(self.start) && text::line_at(text, self.start).start == self.start)
+        let starts_line =
+            |at: usize| at <= page.line.start && text.is_char_boundary(at) && text::line_at(text, at).start == at;
+        (starts_line(self.start) && page.line.start - self.start < tokens * 24)
+            && self.middle.is_none_or(|(start, _)| starts_line(start))
             && self.snippets.iter().chain(&self.grounds).all(|excerpt| excerpt.stands(page, shelf))
     }
 }
@@ -149,6 +192,9 @@ pub(super) struct Prompts {
 
 impl Prompts {
     pub fn new(model: &mut Model, tokens: usize) -> Result<Self> {
+        let room = model.reach().checked_sub(GROWTH_TOKENS + Search::SLOTS);
+        let too_few = || Error::Model(format!("it reads only {} tokens, which is too few", model.reach()));
+        let tokens = tokens.min(room.ok_or_else(too_few)?);
         let mut slot = || model.cache(tokens + GROWTH_TOKENS + Search::SLOTS).map(|cache| Slot { cache, plan: None });
         Ok(Self { slots: [slot()?, slot()?], tokens, planned: None })
     }
@@ -169,7 +215,8 @@ impl Prompts {
     }
 
     fn prompt(&self, slot: usize, plan: Arc<Plan>, want: Want) -> Prompt {
-        let healed = want.head.vocabulary.heal(&(plan.text(&want.site.page) + &want.site.typed()));
+        let healed =
+            plan.passage(&want.site.page, &want.head.vocabulary).heal(&want.head.vocabulary, &want.site.typed());
         Prompt { slot, missing: healed.tokens.len() - self.slots[slot].cache.shared(&healed.tokens), plan, healed }
     }
 

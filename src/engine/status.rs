@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::progress::Progress;
+use crate::settings::Device;
 
 /// The state of the model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize)]
@@ -31,6 +32,10 @@ pub struct Status {
     pub message: String,
     /// How far that loading has come.
     pub percent: Option<u32>,
+    /// Where the model runs, once it has been loaded.
+    pub device: Option<Device>,
+    /// Why it has left the GPU that it was on. Otherwise empty.
+    pub warning: String,
 }
 
 /// Holds the status, and tells a listener when it changes.
@@ -48,29 +53,35 @@ impl Observer {
         self.status.lock().clone()
     }
 
-    fn set(&self, new: Status) {
+    fn change(&self, change: impl FnOnce(&mut Status)) {
         let mut status = self.status.lock();
+        let mut new = status.clone();
+        change(&mut new);
         if *status != new {
             (self.listener)(&new);
             *status = new;
         }
     }
 
+    fn set(&self, phase: Phase, message: &str, percent: Option<u32>) {
+        self.change(|status| (status.phase, status.message, status.percent) = (phase, message.into(), percent));
+    }
+
     pub fn enter(&self, phase: Phase) {
-        self.set(Status { phase, ..Status::default() });
+        self.set(phase, "", None);
+    }
+
+    pub fn placed(&self, device: Option<Device>, warning: &str) {
+        self.change(|status| (status.device, status.warning) = (device, warning.into()));
     }
 
     pub fn loading(&self, progress: Option<Progress>) {
         let percent = progress.map(|progress| (progress.done * 100 / progress.total.max(1)) as u32);
-        self.set(Status {
-            phase: Phase::Loading,
-            message: progress.map_or("Loading the model", |progress| progress.task).into(),
-            percent,
-        });
+        self.set(Phase::Loading, progress.map_or("Loading the model", |progress| progress.task), percent);
     }
 
     pub fn fault(&self, cause: &str) {
-        self.set(Status { phase: Phase::Fault, message: cause.into(), percent: None });
+        self.set(Phase::Fault, cause, None);
     }
 
     pub fn learning(&self) {

@@ -64,6 +64,7 @@ pub(crate) struct View {
     pub home: Arc<Home>,
     pub site: Site,
     pub settings: Arc<Settings>,
+    /// The weights with which the memory answers alone.
     pub fitted: Arc<Fitted>,
 }
 

@@ -12,10 +12,10 @@ use super::job::{Job, Stage};
 use super::status::{Observer, Phase};
 use super::view::View;
 use crate::error::{Error, Result};
-use crate::model::Fitted;
+
 use crate::progress::Progress;
 use crate::runtime::Interrupt;
-use crate::settings::Settings;
+use crate::settings::{Device, Settings};
 
 /// After a failure the model is loaded again when next needed, but no sooner than this, doubled each time.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -28,8 +28,8 @@ const GLANCE_DELAY: Duration = Duration::from_millis(300);
 const LEARNING_BURST: Duration = Duration::from_secs(5);
 const LEARNING_SHARE: u32 = 10;
 
-/// Work that needs the model, and gets the reason if there is none.
-pub(super) type Errand = Box<dyn FnOnce(Result<&mut Completer>) + Send>;
+/// Work that needs the model, and gets the reason if there is none. It fails only if the runtime does.
+pub(super) type Errand = Box<dyn FnOnce(Result<&mut Completer>) -> Result<()> + Send>;
 
 /// How far the work ahead has come for the cursor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
@@ -51,7 +51,7 @@ impl Ahead {
 #[derive(Default)]
 struct Queue {
     job: Option<Arc<Job>>,
-    errands: VecDeque<(Arc<Settings>, Arc<Fitted>, Errand)>,
+    errands: VecDeque<(Arc<Settings>, Errand)>,
     /// Where the user last was.
     focus: Option<View>,
     /// Whether the focus has only been opened, so that its cursor is a guess and needs no prompt.
@@ -72,7 +72,7 @@ struct Queue {
 
 enum Work {
     Job(Arc<Job>),
-    Errand(Arc<Settings>, Arc<Fitted>, Errand),
+    Errand(Arc<Settings>, Errand),
     /// A job that no one waits for yet. It runs only if a prompt is ready.
     Guess(Arc<Job>),
     Ahead(View, Ahead, Interrupt),
@@ -172,9 +172,9 @@ impl Desk {
         self.change(|queue| queue.ahead = if queue.glancing { Ahead::Warm } else { Ahead::Cold });
     }
 
-    pub fn send(&self, settings: Arc<Settings>, fitted: Arc<Fitted>, errand: Errand) {
+    pub fn send(&self, settings: Arc<Settings>, errand: Errand) {
         self.change(|queue| {
-            queue.errands.push_back((settings, fitted, errand));
+            queue.errands.push_back((settings, errand));
             std::mem::take(&mut queue.interrupt).raise();
         });
     }
@@ -195,8 +195,8 @@ impl Desk {
             if let Some(job) = job.clone().filter(|job| job.is_awaited()) {
                 return Some(Work::Job(job));
             }
-            if let Some((settings, fitted, errand)) = queue.errands.pop_front() {
-                return Some(Work::Errand(settings, fitted, errand));
+            if let Some((settings, errand)) = queue.errands.pop_front() {
+                return Some(Work::Errand(settings, errand));
             }
             if let Some(job) = job.filter(|_| std::mem::take(&mut queue.guessing)) {
                 return Some(Work::Guess(job));
@@ -240,13 +240,16 @@ pub(super) struct Worker {
     /// The outcome of the last load, and the settings that it was for.
     loaded: Option<(Arc<Settings>, Result<Completer, String>)>,
     retry: (Instant, Duration),
+    /// Settings under which a GPU has failed, so that the processor stands in for it.
+    lost: Option<Arc<Settings>>,
     /// When the learning done so far will have been paid for with rest.
     rested_at: Instant,
 }
 
 impl Worker {
     pub fn run(desk: Arc<Desk>) {
-        let mut worker = Self { desk, loaded: None, retry: (Instant::now(), FIRST_RETRY), rested_at: Instant::now() };
+        let mut worker =
+            Self { desk, loaded: None, retry: (Instant::now(), FIRST_RETRY), lost: None, rested_at: Instant::now() };
         while let Some(work) = worker.desk.next() {
             let job = match &work {
                 Work::Job(job) | Work::Guess(job) => Some(job.clone()),
@@ -254,6 +257,7 @@ impl Worker {
             };
             match catch_unwind(AssertUnwindSafe(|| worker.perform(work))) {
                 Ok(Ok(()) | Err(Error::Interrupted)) => continue,
+                Ok(Err(Error::Runtime(cause))) if worker.leave_gpu(&cause) => {}
                 Ok(Err(error)) => {
                     worker.desk.observer.fault(&error.to_string());
                     worker.loaded.iter_mut().for_each(|loaded| loaded.1 = Err(error.to_string()));
@@ -265,7 +269,21 @@ impl Worker {
         }
     }
 
-    fn completer(&mut self, settings: &Arc<Settings>, fitted: &Fitted) -> Result<&mut Completer> {
+    /// If the model is on a GPU, has it loaded on the processor from now on, and says so.
+    fn leave_gpu(&mut self, cause: &str) -> bool {
+        let device = self.desk.observer.status().device.filter(|device| device.is_gpu());
+        let Some((device, (settings, _))) = device.and_then(|device| Some((device, self.loaded.take()?))) else {
+            return false;
+        };
+        self.desk
+            .observer
+            .placed(None, &format!("device `{device}` failed, so the model goes on with the processor: {cause}"));
+        self.lost = Some(settings);
+        self.desk.reconsider();
+        true
+    }
+
+    fn completer(&mut self, settings: &Arc<Settings>) -> Result<&mut Completer> {
         let current = |(old, outcome): &(Arc<Settings>, Result<_, _>)| {
             old.loads_alike(settings) && (outcome.is_ok() || Instant::now() < self.retry.0)
         };
@@ -274,7 +292,10 @@ impl Worker {
             self.desk.change(|queue| queue.loading = true);
             let observer = &self.desk.observer;
             observer.loading(None);
-            let outcome = Completer::load(settings, fitted, &|progress: Progress| {
+            self.lost.take_if(|lost| !lost.loads_alike(settings));
+            let warning = self.lost.as_ref().map(|_| observer.status().warning).unwrap_or_default();
+            let device = if self.lost.is_some() { Device::Cpu } else { settings.device };
+            let outcome = Completer::load(settings, device, &|progress: Progress| {
                 self.desk.set_absent();
                 observer.loading(Some(progress));
             });
@@ -283,6 +304,7 @@ impl Worker {
                 if outcome.is_ok() { FIRST_RETRY } else { (self.retry.1 * 2).min(LAST_RETRY) },
             );
             self.desk.change(|queue| (queue.absent, queue.loading) = (outcome.is_err(), false));
+            observer.placed(outcome.as_ref().ok().map(Completer::device), &warning);
             if outcome.is_ok() {
                 observer.enter(Phase::Ready);
             }
@@ -295,19 +317,18 @@ impl Worker {
         let desk = self.desk.clone();
         let search = |completer: &mut Completer, job: &Job| completer.search(job).map(|()| job.end(Stage::Finished));
         match work {
-            Work::Job(job) => search(self.completer(&job.view.settings, &job.view.fitted)?, &job),
-            Work::Errand(settings, fitted, errand) => {
-                let completer = self.completer(&settings, &fitted);
+            Work::Job(job) => search(self.completer(&job.view.settings)?, &job),
+            Work::Errand(settings, errand) => {
+                let completer = self.completer(&settings);
                 completer.as_ref().err().into_iter().for_each(|error| desk.observer.fault(&error.to_string()));
-                errand(completer);
-                Ok(())
+                errand(completer)
             }
             Work::Guess(job) => {
-                let completer = self.completer(&job.view.settings, &job.view.fitted)?;
+                let completer = self.completer(&job.view.settings)?;
                 if completer.is_warm(&job.view) { search(completer, &job) } else { Ok(()) }
             }
             Work::Ahead(view, ahead, interrupt) => {
-                let (completer, began) = (self.completer(&view.settings, &view.fitted)?, Instant::now());
+                let (completer, began) = (self.completer(&view.settings)?, Instant::now());
                 let more = match ahead {
                     Ahead::Cold => completer.warm_up(&view, &interrupt).map(|()| true),
                     _ => completer.learn(&view, true, &interrupt),

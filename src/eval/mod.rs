@@ -1,6 +1,7 @@
 //! Measures completers: on holes in real projects, and on recorded typing.
 
 mod client;
+mod devices;
 mod holes;
 mod llama;
 mod replay;
@@ -12,6 +13,7 @@ mod summary;
 mod tokens;
 pub mod trace;
 
+pub use devices::{DeviceRow, DevicesReport, devices};
 pub use holes::Kind;
 pub use replay::{Playback, ReplayReport, Replayed, replay};
 pub use report::Sheet;

@@ -58,7 +58,7 @@ impl Cursor {
     pub fn menu_item(&self, rank: usize, suggestion: &Suggestion) -> CompletionItem {
         let edit = self.edit(self.word(), suggestion);
         CompletionItem {
-            label: edit.new_text.trim_start().into(),
+            label: edit.new_text.trim_start().lines().map(str::trim_start).collect::<Vec<_>>().join(" ⏎ "),
             kind: Some(CompletionItemKind::Text),
             detail: Some(format!("attune, {:.0}% sure", suggestion.confidence * 100.0)),
             sort_text: Some(rank.to_string()),

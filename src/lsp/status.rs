@@ -17,9 +17,9 @@ impl Notification for StatusChanged {
 }
 
 /// Passes each change on as `attune/status`, loading also as progress if the client `shows_progress`, and each new
-/// fault once as a message.
+/// fault or warning once as a message.
 pub(super) async fn relay(client: Client, mut changes: UnboundedReceiver<Status>, shows_progress: bool) {
-    let (mut ongoing, mut loads, mut told) = (None, 0, String::new());
+    let (mut ongoing, mut loads, mut told, mut warned) = (None, 0, String::new(), String::new());
     while let Some(status) = changes.recv().await {
         client.send_notification::<StatusChanged>(serde_json::json!(status)).await;
         if status.phase == Phase::Loading && ongoing.is_none() && shows_progress && status.percent.is_some() {
@@ -34,6 +34,10 @@ pub(super) async fn relay(client: Client, mut changes: UnboundedReceiver<Status>
         }
         if let Some(progress) = &ongoing {
             progress.report_with_message(status.message.as_str(), status.percent.unwrap_or(0)).await;
+        }
+        if std::mem::replace(&mut warned, status.warning.clone()) != status.warning && !status.warning.is_empty() {
+            tracing::warn!("{}", status.warning);
+            client.show_message(MessageType::Warning, format!("attune: {}", status.warning)).await;
         }
         match status.phase {
             Phase::Fault if told != status.message => {

@@ -158,7 +158,7 @@ impl<'a> Recall<'a> {
         let mut first = |rest: &[u8]| {
             let rest = &rest[..rest.len().min(UNIT_BYTES)];
             next.truncate(pending.len());
-            next.extend(&rest[..memchr(b'\n', rest).unwrap_or(rest.len())]);
+            next.extend(&rest[..memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)]);
             units.first(if next.is_empty() { b"\n" } else { &next })
         };
         let sketch = Sketch::of(&line[line.len().saturating_sub(64)..]);

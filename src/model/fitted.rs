@@ -1,11 +1,13 @@
 //! The small weights that we train for one model: the adapter's feature map, token rarities, and the gate.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nalgebra::DMatrix;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Manifest, Matrices, Source, gru};
-use crate::error::Result;
+use super::manifest::SHIPPED_WEIGHTS;
+use super::{Head, Manifest, Matrices, Source, gru};
+use crate::error::{Error, Result};
 use crate::settings::Settings;
 
 const FILE: &str = "fitted.safetensors";
@@ -24,21 +26,44 @@ pub(crate) struct Fitted {
 }
 
 impl Fitted {
-    /// The weights that the settings name: the shipped ones, or the user's own. The gate knows no token by its number,
-    /// so a GRU shares it, and brings only its rarities.
+    fn of(file: &Matrices) -> Result<Self> {
+        let [centre, projection, rarity] = ["centre", "projection", "rarity"].map(|name| file.get(name));
+        Ok(Self { centre: centre?, projection: projection?, rarity: rarity?, gate: file.list("gate")? })
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        Self::of(&Matrices::read(&folder.join(FILE))?)
+    }
+
+    /// The weights that need no model to be loaded: the user's own, or else the shipped ones. The gate knows no token
+    /// by its number, so it serves the memory and the GRU, which brings only its rarities.
     pub fn load(settings: &Settings) -> Result<Self> {
-        let source = Source::find(&settings.model)?;
-        let file = match (&*settings.weights, &source) {
-            ("", Source::Transformer(manifest)) => Matrices::shipped(manifest.fitted)?,
-            ("", Source::Gru(_)) => Matrices::shipped(Manifest::fallback_weights())?,
-            (folder, _) => Matrices::read(&Path::new(folder).join(FILE))?,
+        let mut fitted = match &*settings.weights {
+            "" => Self::of(&Matrices::shipped(SHIPPED_WEIGHTS)?)?,
+            folder => Self::read(folder.as_ref())?,
         };
-        let rarity =
-            if let Source::Gru(folder) = &source { gru::rarity(folder.as_deref()) } else { file.get("rarity") }?;
-        Ok(Self { centre: file.get("centre")?, projection: file.get("projection")?, rarity, gate: file.list("gate")? })
+        if let Source::Gru(folder) = Source::find(&settings.model)? {
+            fitted.rarity = gru::rarity(folder.as_deref())?;
+        }
+        Ok(fitted)
+    }
+
+    /// Where the weights that are fitted to a model on this machine are kept.
+    pub fn folder(manifest: &Manifest) -> Result<PathBuf> {
+        Ok(manifest.folder()?.join(format!("fitted-{:016x}", xxh3_64(manifest.version()?.as_bytes()))))
+    }
+
+    /// Fails unless they have the shapes that a model needs.
+    pub fn check(&self, head: &Head) -> Result<()> {
+        let maps = [self.centre.len(), self.projection.nrows()] == [head.state_width; 2] || !head.attends();
+        let wrong = "the `weights` were fitted to another model; unset them, or run `attune train gate` for this one";
+        if maps && self.rarity.len() == head.vocabulary.len() { Ok(()) } else { Err(Error::Model(wrong.into())) }
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
+        if !self.gate.iter().chain([&self.projection]).flatten().all(|value| value.is_finite()) {
+            return Err(Error::Model("fitting weights to it gave values that are not numbers".into()));
+        }
         let named = [("centre", &self.centre), ("projection", &self.projection), ("rarity", &self.rarity)];
         let named = named.into_iter().map(|(name, matrix)| (name.to_owned(), matrix));
         Matrices::save(&folder.join(FILE), named.chain(Matrices::numbered("gate", &self.gate)), false, &[])

@@ -6,10 +6,10 @@ use super::context::Store;
 use super::gru::{self, Gru, Weights};
 use super::transformer::Transformer;
 use super::{Cache, Head, Reading, Source, Step, TokenId, store};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::progress::Report;
-use crate::runtime::{Buffer, Interrupt, Runtime, library};
-use crate::settings::Settings;
+use crate::runtime::{Buffer, Interrupt, Runtime};
+use crate::settings::{Device, Settings};
 
 /// The most tokens in one pass over a prompt. More is no faster, and more is lost to an interrupt.
 const CHUNK: usize = 64;
@@ -51,31 +51,34 @@ impl Pass {
 }
 
 impl Model {
-    /// Fetches and exports whatever is not cached.
-    pub fn prepare(settings: &Settings, report: Report) -> Result<()> {
-        library::ensure(settings.is_offline(), report)?;
-        match Source::find(&settings.model)? {
-            Source::Transformer(manifest) => store::ensure(&manifest, settings, report).map(drop),
-            Source::Gru(_) => Ok(()),
-        }
-    }
-
-    /// Loads the runtime and the model, fetching and exporting whatever is not cached.
+    /// Loads the runtime and the model, fetching and exporting whatever is not cached. With `device=auto` it runs on the
+    /// processor; [`crate::outfit::Outfit`] tries the GPUs.
     pub fn load(settings: &Settings, report: Report) -> Result<Self> {
-        let runtime = Runtime::ensure(settings, report)?;
+        let (runtime, on_device) = (Runtime::ensure(settings, report)?, |error: Error| error.on(settings.device));
         let (body, head) = match Source::find(&settings.model)? {
             Source::Transformer(manifest) => {
-                let (transformer, head) = Transformer::open(&runtime, &store::ensure(&manifest, settings, report)?)?;
+                let (transformer, head) =
+                    Transformer::open(&runtime, &store::ensure(&manifest, settings, report)?).map_err(on_device)?;
                 (Body::Transformer(transformer), head)
             }
             Source::Gru(folder) => {
                 let (stored, vocabulary) = gru::Stored::load(folder.as_deref())?;
                 let width = vocabulary.len();
-                let head = Head { vocabulary, embeddings: Vec::new(), width, state_width: width };
-                (Body::Gru(Gru::new(&runtime, &stored.weights)?), head)
+                let head = Head { vocabulary, rows: None, width, state_width: width };
+                (Body::Gru(Gru::new(&runtime, &stored.weights).map_err(on_device)?), head)
             }
         };
         Ok(Self { body, runtime, head: Arc::new(head) })
+    }
+
+    /// Where it runs.
+    pub fn device(&self) -> Device {
+        self.runtime.device()
+    }
+
+    /// The most tokens that it can read.
+    pub(crate) fn reach(&self) -> usize {
+        if let Body::Transformer(transformer) = &self.body { transformer.positions() - 1 } else { usize::MAX }
     }
 
     /// Its weights, if it is a model in which they can all be adapted.
@@ -98,9 +101,10 @@ impl Model {
 
     /// A cache with room for `tokens` tokens after the start, or for as many as the model can read.
     pub(crate) fn cache(&mut self, tokens: usize) -> Result<Cache> {
-        let (store, capacity) = match &mut self.body {
-            Body::Transformer(transformer) => transformer.start(&self.head, tokens + 1)?,
-            Body::Gru(_) => (Store::States(Default::default()), tokens + 1),
+        let capacity = tokens.min(self.reach()) + 1;
+        let store = match &mut self.body {
+            Body::Transformer(transformer) => transformer.start(capacity)?,
+            Body::Gru(_) => Store::States(Default::default()),
         };
         Ok(Cache { store, steps: vec![Step { token: 0, parent: 0 }], trunk: 1, capacity })
     }
@@ -119,7 +123,7 @@ impl Model {
         let wanted = wanted.max(1);
         let (hidden, logits) = match (&mut self.body, &mut cache.store) {
             (Body::Transformer(transformer), Store::Keys(binding)) => {
-                let [hidden, logits] = transformer.run(binding, &self.head, (&all, past, trunk), wanted, interrupt)?;
+                let [hidden, logits] = transformer.run(binding, (&all, past, trunk), wanted, interrupt)?;
                 (Some(hidden), logits)
             }
             (Body::Gru(gru), Store::States(states)) => (None, gru.run(states, past, steps, wanted, interrupt)?),
@@ -180,21 +184,36 @@ mod tests {
         logits: Vec<Vec<(usize, f32)>>,
     }
 
-    fn load(precision: Precision) -> Model {
-        Model::load(&Settings { precision, threads: 1, ..Settings::default() }, &|_| ()).unwrap()
+    fn load(model: &str, precision: Precision) -> Model {
+        Model::load(&Settings { model: model.into(), precision, threads: 1, ..Settings::default() }, &|_| ()).unwrap()
+    }
+
+    fn fixture(name: &str) -> String {
+        format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
     }
 
     #[test]
-    fn the_f32_export_matches_the_reference_through_prefill_rewinds_and_branches() {
-        let recorded: Recorded =
-            serde_json::from_str(include_str!("../../tests/fixtures/smollm2-135m-logits.json")).unwrap();
-        let (mut model, interrupt) = (load(Precision::F32), Interrupt::default());
+    fn each_architecture_matches_the_reference_through_prefill_rewinds_and_branches() {
+        matches_reference("smollm2-135m", "smollm2-135m");
+        for name in ["tiny-qwen2", "tiny-llama-sharded", "tiny-llama-narrow"] {
+            matches_reference(&fixture(name), name);
+        }
+    }
+
+    fn matches_reference(model: &str, name: &str) {
+        let recorded = std::fs::read_to_string(fixture(&format!("{name}-logits.json"))).unwrap();
+        let recorded: Recorded = serde_json::from_str(&recorded).unwrap();
+        let (mut model, interrupt) = (load(model, Precision::F32), Interrupt::default());
         let (tokens, size) = (&recorded.tokens[1..], model.head.vocabulary.len());
-        assert_eq!(model.head.vocabulary.encode(&recorded.text), tokens);
+        assert_eq!(model.head.vocabulary.encode(&recorded.text), tokens, "{name}");
+        let spelt: Vec<u8> = tokens.iter().flat_map(|&token| model.head.vocabulary.bytes(token)).copied().collect();
+        assert_eq!(spelt, recorded.text.as_bytes(), "{name}");
         let check = |index: usize, pass: &Pass, row: usize| {
             for &(token, expected) in &recorded.logits[index + 1] {
                 let found = pass.logits.floats()[row * size + token];
-                assert!((found - expected).abs() < 1e-3, "token {token} after {index}: {found}, not {expected}");
+                let exact = pass.head.logit(token as TokenId, &pass.hidden()[row * pass.head.state_width..]);
+                let off = (found - expected).abs().max((exact - expected).abs());
+                assert!(off < 1e-3, "{name}: token {token} after {index}: {found} and {exact}, not {expected}");
             }
         };
         let mut cache = model.cache(128).unwrap();
@@ -226,14 +245,14 @@ mod tests {
     fn quantisation_costs_at_most_three_percent() {
         let text = include_str!("../text.rs");
         let text = &text[..text.floor_char_boundary(2500)];
-        let [exact, rounded] =
-            [Precision::F32, Precision::Int8].map(|precision| load(precision).cross_entropy(text).unwrap());
+        let [exact, rounded] = [Precision::F32, Precision::Int8]
+            .map(|precision| load("smollm2-135m", precision).cross_entropy(text).unwrap());
         assert!(exact > 0.5 && rounded < exact * 1.03, "{rounded} against {exact}");
     }
 
     #[test]
     fn healing_takes_back_what_a_longer_token_could_cover_and_control_tokens_are_text() {
-        let model = load(Precision::Int8);
+        let model = load("smollm2-135m", Precision::Int8);
         let vocabulary = &model.head.vocabulary;
         for (prompt, pending) in [
             ("new Proper", " Proper"),

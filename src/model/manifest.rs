@@ -1,124 +1,177 @@
-//! The pinned models in `models/`, and downloading their files.
+//! Where a pretrained model's files come from: a preset in `models/`, a name on the hub, or a folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::LazyLock;
 
-use serde::Deserialize;
-use ureq::tls::{RootCerts, TlsConfig};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cache;
-use crate::error::{Error, Result};
-use crate::progress::{Progress, Report};
+use super::checkpoint::{self, INDEX, WHOLE};
+use super::config::Config;
+use super::hub::{self, Pinned};
+use crate::error::{AtPath, Error, Result};
+use crate::progress::Report;
+use crate::{cache, workspace};
 
-/// Each preset's manifest and fitted weights.
-const PRESETS: [(&str, &[u8]); 1] = [(
+const PRESETS: [&str; 4] = [
     include_str!("../../models/smollm2-135m/manifest.toml"),
-    include_bytes!("../../models/smollm2-135m/fitted.safetensors"),
-)];
-
-/// How long a download may deliver nothing.
-const STALL: Duration = Duration::from_secs(120);
+    include_str!("../../models/smollm2-360m/manifest.toml"),
+    include_str!("../../models/qwen2.5-coder-0.5b/manifest.toml"),
+    include_str!("../../models/qwen2.5-coder-1.5b/manifest.toml"),
+];
+/// The fitted weights of the first preset.
+pub(super) const SHIPPED_WEIGHTS: &[u8] = include_bytes!("../../models/smollm2-135m/fitted.safetensors");
+/// In a model's folder in the cache: the revision and the hashes that its first download found.
+const PIN: &str = "pinned.toml";
+const SMALL_FILES: [&str; 2] = ["config.json", "tokenizer.json"];
 
 /// Where a model comes from.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 pub struct Manifest {
-    /// The preset's name.
+    /// What the `model` setting calls it.
     pub name: String,
-    /// Its name on the Hugging Face hub.
+    /// Its name on the Hugging Face hub. Empty for a folder.
     pub repository: String,
-    /// The commit that is used.
+    /// The commit that is used. Until the files are pinned, it may be a branch or tag, or empty for `main`.
     pub revision: String,
-    /// The licence of its weights.
+    /// The licence of a preset's weights.
     pub licence: String,
+    /// About how much a preset downloads.
+    pub megabytes: u64,
     files: Vec<Pinned>,
     /// A folder of the user's that holds the files, so that nothing is downloaded.
     #[serde(skip)]
     local: Option<PathBuf>,
-    #[serde(skip)]
-    pub(super) fitted: &'static [u8],
-}
-
-#[derive(Debug, Clone, Deserialize)]
-struct Pinned {
-    name: String,
-    bytes: u64,
-    sha256: String,
 }
 
 impl Manifest {
-    /// The preset whose gate serves a model that has none of its own.
-    pub(super) fn fallback_weights() -> &'static [u8] {
-        PRESETS[0].1
+    pub(crate) fn parse(text: &str) -> Self {
+        toml::from_str(text).expect("a valid manifest")
+    }
+
+    /// The transformers that have short names.
+    pub fn presets() -> [Self; 4] {
+        PRESETS.map(Self::parse)
     }
 
     /// The manifest for a `model` setting that names a transformer.
     pub fn find(model: &str) -> Result<Self> {
-        let parse = |(text, fitted)| Self { fitted, ..toml::from_str(text).expect("a valid manifest") };
-        let presets = PRESETS.map(parse);
-        if crate::settings::is_absolute_folder(model) {
-            return Ok(Self { local: Some(model.into()), ..presets[0].clone() });
-        }
+        static HUB_NAME: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?-u)^(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w.-]*))?$").expect("a valid pattern"));
+        let (presets, name) = (Self::presets(), model.to_owned());
         let named =
             |preset: &&Self| [&preset.name, &preset.repository].iter().any(|name| name.eq_ignore_ascii_case(model));
-        presets.iter().find(named).cloned().ok_or_else(|| {
+        if crate::settings::is_absolute_folder(model) {
+            Ok(Self { name, local: Some(model.into()), ..Self::default() })
+        } else if let Some(preset) = presets.iter().find(named) {
+            Ok(preset.clone())
+        } else if let Some(parts) = HUB_NAME.captures(model) {
+            let revision = parts.get(2).map_or("", |revision| revision.as_str()).into();
+            Ok(Self { name, repository: parts[1].into(), revision, ..Self::default() })
+        } else {
             let names = presets.each_ref().map(|preset| preset.name.as_str()).join("`, `");
-            Error::Setting(format!("expected `{names}`, `gru`, or the absolute path of a folder with a model's files"))
-        })
+            let others = "a hub name such as `owner/name`, or the absolute path of a folder with a model's files";
+            Err(Error::Setting(format!("expected `{names}`, `gru`, {others}")))
+        }
+    }
+
+    /// The models that were named by their hub names, and are in the cache.
+    pub fn downloaded() -> Result<Vec<Self>> {
+        let folders = std::fs::read_dir(cache::folder()?).into_iter().flatten().flatten();
+        let mut found: Vec<Self> = folders.filter_map(|entry| Self::pinned_in(&entry.path())).collect();
+        found.retain(|manifest| manifest.name.contains('/'));
+        found.sort_by(|a, b| a.name.cmp(&b.name));
+        found.iter().map(|manifest| Self::find(&manifest.name)).collect()
+    }
+
+    fn pinned_in(folder: &Path) -> Option<Self> {
+        toml::from_str(&workspace::read_text(&folder.join(PIN)).ok()?).ok()
     }
 
     /// This model's place in the cache.
     pub fn folder(&self) -> Result<PathBuf> {
-        Ok(cache::folder()?.join(format!("{}-{}", self.name, &self.revision[..8])))
+        Ok(cache::folder()?.join(match &self.local {
+            Some(_) => format!("local-{:016x}", xxh3_64(self.name.as_bytes())),
+            None if self.files.is_empty() => self.name.replace('/', "--"),
+            None => format!("{}-{}", self.name, &self.revision[..8]),
+        }))
     }
 
-    /// A folder in which every file has its pinned hash, downloading what is missing. Hold the lock on [`Self::folder`].
-    pub(super) fn checkpoint(&self, offline: bool, report: Report) -> Result<PathBuf> {
-        let folder = self.local.clone().map_or_else(|| self.folder(), Ok)?;
-        for file in &self.files {
-            let path = folder.join(&file.name);
-            match cache::sha256(&path) {
-                Ok(hash) if hash == file.sha256 => {}
-                found if self.local.is_some() => {
-                    found?;
-                    return Err(Error::Model(format!(
-                        "{} is damaged, or is not {}'s",
-                        path.display(),
-                        self.repository
-                    )));
-                }
-                _ if offline => return Err(cache::offline(&self.repository)),
-                _ => self.download(file, &path, report)?,
-            }
+    /// Whether the shipped weights were fitted to it: it is the first preset, or a copy of that.
+    pub(crate) fn has_shipped_weights(&self) -> bool {
+        let first = Self::parse(PRESETS[0]);
+        let is_copy = |folder: &PathBuf| first.files.iter().all(|file| file.is_in(folder));
+        self.name == first.name || self.local.as_ref().is_some_and(is_copy)
+    }
+
+    /// Changes whenever the files of a model in the user's own folder do.
+    pub(super) fn version(&self) -> Result<String> {
+        let Some(folder) = &self.local else { return Ok(String::new()) };
+        Config::read(folder)?;
+        let stamp = |name: String| {
+            let found = folder.join(&name).metadata().at(&folder.join(&name))?;
+            Ok(format!("{name} {} {:?}\n", found.len(), found.modified().ok()))
+        };
+        SMALL_FILES.map(String::from).into_iter().chain(checkpoint::shards(folder)?).map(stamp).collect()
+    }
+
+    /// A folder with all its files, downloading what is missing or has the wrong hash. Hold the lock on [`Self::folder`].
+    pub(crate) fn checkpoint(&self, offline: bool, report: Report) -> Result<PathBuf> {
+        let Some(folder) = self.local.is_none().then(|| self.folder()).transpose()? else {
+            return Ok(self.name.clone().into());
+        };
+        let known = if self.files.is_empty() { Self::pinned_in(&folder) } else { Some(self.clone()) };
+        match known {
+            Some(known) => known.complete(&folder, offline, report)?,
+            None if offline => return Err(cache::offline(&self.repository)),
+            None => self.pin(&folder, report)?,
         }
         Ok(folder)
     }
 
-    fn download(&self, file: &Pinned, path: &Path, report: Report) -> Result<()> {
-        let task = format!("Downloading {}", file.name);
-        let received = |done| report(Progress { task: &task, done, total: file.bytes });
-        received(0);
-        let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-        let url = format!("{}/{}/resolve/{}/{}", hub.trim_end_matches('/'), self.repository, self.revision, file.name);
-        #[expect(
-            deprecated,
-            reason = "`ring` builds with only a C compiler, and what we fetch is public and pinned by hash"
-        )]
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .timeout_connect(Some(Duration::from_secs(20)))
-            .timeout_per_read(Some(STALL));
-        let response = config.build().new_agent().get(&url).call();
-        let response = response.map_err(|cause| Error::Fetch { what: url, cause: cause.to_string() })?;
-        cache::store(
-            std::io::Read::take(response.into_body().into_reader(), file.bytes + 1),
-            path,
-            &file.sha256,
-            received,
-        )
+    fn complete(mut self, folder: &Path, offline: bool, report: Report) -> Result<()> {
+        for file in self.files.iter_mut().filter(|file| !file.is_in(folder)) {
+            if offline {
+                return Err(cache::offline(&self.repository));
+            }
+            file.download(&self.repository, &self.revision, folder, report)?;
+        }
+        Ok(())
+    }
+
+    /// Downloads the model as the hub has it now, and notes its revision and hashes. A model that we cannot run is
+    /// refused before its weights are fetched.
+    fn pin(&self, folder: &Path, report: Report) -> Result<()> {
+        let reference = if self.revision.is_empty() { "main" } else { &self.revision };
+        let (revision, offered) = hub::describe(&self.repository, reference)?;
+        let mut pinned = Self { revision, ..self.clone() };
+        let mut fetch = |name: &str| {
+            let file = offered.iter().find(|file| file.name == name).cloned();
+            let file = file.ok_or_else(|| Error::Model(format!("{} has no {name}", self.repository)))?;
+            let file = pinned.files.push_mut(file);
+            if file.is_in(folder) { Ok(()) } else { file.download(&self.repository, &pinned.revision, folder, report) }
+        };
+        fetch(SMALL_FILES[0])?;
+        Config::read(folder)?;
+        fetch(SMALL_FILES[1])?;
+        if offered.iter().all(|file| file.name != WHOLE) && offered.iter().any(|file| file.name == INDEX) {
+            fetch(INDEX)?;
+        }
+        checkpoint::shards(folder)?.iter().try_for_each(|shard| fetch(shard))?;
+        cache::write_bytes(&folder.join(PIN), toml::to_string(&pinned).expect("plain data").as_bytes())
+    }
+}
+
+impl std::fmt::Display for Manifest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.local.is_some() {
+            return write!(f, "the model in {}", self.name);
+        }
+        let pinned = self.folder().ok().and_then(|folder| Self::pinned_in(&folder));
+        write!(f, "{}", self.repository)?;
+        pinned.as_ref().unwrap_or(self).revision.get(..8).map_or(Ok(()), |commit| write!(f, " at {commit}"))?;
+        if self.licence.is_empty() { Ok(()) } else { write!(f, " ({})", self.licence) }
     }
 }

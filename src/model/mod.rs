@@ -1,16 +1,20 @@
 //! The language models: fetching them, building their graphs, and running them.
 
 mod checkpoint;
+mod config;
 mod context;
 mod export;
 mod fitted;
 pub(crate) mod gru;
+mod hub;
 mod loaded;
 mod manifest;
 mod matrices;
 mod reading;
 mod source;
+mod spelling;
 mod store;
+mod table;
 mod transformer;
 mod vocabulary;
 
@@ -21,5 +25,6 @@ pub use manifest::Manifest;
 pub(crate) use matrices::Matrices;
 pub(crate) use reading::{Head, Reading, log_sum_exp};
 pub use source::Source;
+pub(crate) use spelling::spellings;
 pub(crate) use store::FORMAT as EXPORT_FORMAT;
-pub(crate) use vocabulary::{Healed, TokenId, Tokens, Vocabulary, spellings};
+pub(crate) use vocabulary::{Healed, Passage, TokenId, Tokens, Vocabulary};

@@ -1,8 +1,10 @@
 //! What the model makes of one position, in a form small enough to keep.
 
-use half::bf16;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::table::Table;
 use super::{TokenId, Vocabulary};
 
 /// How many of the likeliest tokens a reading keeps.
@@ -10,11 +12,11 @@ const KEPT: usize = 12;
 /// Tokens this far below the best logit are too unlikely to add up.
 const NEGLIGIBLE: f32 = 15.0;
 
-/// The vocabulary and the exact embeddings, which are also the rows of the output layer.
+/// The vocabulary, and the exact rows of the output layer.
 pub(crate) struct Head {
     pub vocabulary: Vocabulary,
-    /// Empty for the GRU, whose rows are adapted.
-    pub(super) embeddings: Vec<bf16>,
+    /// `None` for the GRU, whose rows are adapted.
+    pub(super) rows: Option<Arc<Table>>,
     pub width: usize,
     /// The length of [`Reading::hidden`].
     pub state_width: usize,
@@ -38,23 +40,15 @@ pub(crate) struct Reading {
 impl Head {
     /// Whether the model attends to its prompt, and so can copy from far back in it.
     pub fn attends(&self) -> bool {
-        !self.embeddings.is_empty()
+        self.rows.is_some()
     }
 
     pub fn row(&self, token: TokenId) -> impl Iterator<Item = f32> {
-        self.embeddings[token as usize * self.width..][..self.width].iter().map(|value| widen(*value))
+        self.rows.iter().flat_map(move |rows| rows.values(token as usize..token as usize + 1))
     }
 
     pub fn logit(&self, token: TokenId, hidden: &[f32]) -> f32 {
-        if !self.attends() {
-            return hidden[token as usize];
-        }
-        let row = &self.embeddings[token as usize * self.width..][..self.width];
-        let mut lanes = [0.0; 16];
-        for (row, hidden) in row.as_chunks::<16>().0.iter().zip(hidden.as_chunks::<16>().0) {
-            (0..16).for_each(|lane| lanes[lane] += widen(row[lane]) * hidden[lane]);
-        }
-        lanes.iter().sum()
+        self.rows.as_ref().map_or_else(|| hidden[token as usize], |rows| rows.dot(token as usize, hidden))
     }
 
     /// The base model's log-probability of a token that agrees with the reading's pending text.
@@ -106,11 +100,6 @@ impl Head {
         top.iter_mut().for_each(|(_, logit)| *logit -= normaliser);
         Reading { hidden: hidden.to_vec(), top, end: end - normaliser, tail: (tail - normaliser).exp(), normaliser }
     }
-}
-
-/// `bf16::to_f32` without its care for NaN, which keeps loops from being vectorised.
-fn widen(value: bf16) -> f32 {
-    f32::from_bits(u32::from(value.to_bits()) << 16)
 }
 
 /// `ln Σ exp`; far below any logit, but finite, if there are no terms.

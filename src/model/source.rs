@@ -26,14 +26,17 @@ impl Source {
             Manifest::find(model).map(Self::Transformer)
         }
     }
+
+    /// Whether it can be loaded with no download.
+    pub fn is_cached(&self) -> bool {
+        if let Self::Transformer(manifest) = self { super::store::is_exported(manifest) } else { true }
+    }
 }
 
 impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Transformer(Manifest { repository, revision, licence, .. }) => {
-                write!(f, "{repository} at {} ({licence})", &revision[..8])
-            }
+            Self::Transformer(manifest) => manifest.fmt(f),
             Self::Gru(None) => write!(f, "the built-in GRU"),
             Self::Gru(Some(folder)) => write!(f, "the GRU in {}", folder.display()),
         }

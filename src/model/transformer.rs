@@ -3,50 +3,72 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
-use half::bf16;
-
-use super::checkpoint::Config;
+use super::config::Config;
 use super::context::Store;
+use super::table::Table;
 use super::{Head, Step, Vocabulary, export};
-use crate::error::{AtPath, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::runtime::{Binding, Buffer, Interrupt, Runtime, Session};
+
+/// What the mask adds to the score of a slot that a token must not see.
+const UNSEEN: f32 = -1e30;
 
 pub(super) struct Transformer {
     session: Session,
     config: Config,
+    embeddings: Arc<Table>,
+    /// The names of each part of the cache, as an input and as an output.
+    cache_names: Vec<[String; 2]>,
+    fused: bool,
 }
 
 impl Transformer {
     /// Opens the export in `folder`.
     pub fn open(runtime: &Runtime, folder: &Path) -> Result<(Self, Head)> {
-        let [graph, _, embeddings, tokenizer, _] = export::FILES.map(|name| folder.join(name));
+        let [graph, _, tables, tokenizer, _] = export::FILES.map(|name| folder.join(name));
         let (session, config) = (runtime.open(&graph)?, Config::read(folder)?);
-        let vocabulary = Vocabulary::parse(&crate::workspace::read_text(&tokenizer)?)?;
-        let mut rows = vec![bf16::ZERO; vocabulary.len() * config.hidden_size];
-        File::open(&embeddings)
-            .and_then(|mut file| file.read_exact(bytemuck::cast_slice_mut(&mut rows)))
-            .at(&embeddings)?;
-        let head = Head {
-            vocabulary,
-            embeddings: rows,
-            width: config.hidden_size,
-            state_width: config.hidden_size * (1 + config.tapped_layers().len()),
+        let vocabulary = Vocabulary::parse(&crate::workspace::read_model_text(&tokenizer)?)?;
+        if config.start as usize >= vocabulary.len() {
+            return Err(Error::Model(format!("the tokenizer lacks the start token, {}", config.start)));
+        }
+        let (mut file, width) = (File::open(&tables).at(&tables)?, config.hidden_size);
+        let mut table = || {
+            let mut kind = [0];
+            file.read_exact(&mut kind)?;
+            Table::read(&mut file, Table::KINDS[usize::from(kind[0])], vocabulary.len(), width).map(Arc::new)
         };
-        Ok((Self { session, config }, head))
+        let embeddings = table().at(&tables)?;
+        let rows = if config.tie_word_embeddings { embeddings.clone() } else { table().at(&tables)? };
+        let head =
+            Head { vocabulary, rows: Some(rows), width, state_width: width * (1 + config.tapped_layers().len()) };
+        let cache_names = (0..config.num_hidden_layers).flat_map(export::cache_names).collect();
+        let fused = export::is_fused(&config, runtime.device().is_gpu());
+        Ok((Self { session, config, embeddings, cache_names, fused }, head))
     }
 
-    /// Keys and values with the start token in them, and how many of the wanted `slots` they have.
-    pub fn start(&mut self, head: &Head, slots: usize) -> Result<(Store, usize)> {
-        let (slots, mut binding) = (slots.min(self.config.max_position_embeddings), self.session.binding()?);
-        let shape = [1, self.config.num_key_value_heads, slots, self.config.head_size()];
-        for [past, present] in (0..self.config.num_hidden_layers).flat_map(export::cache_names) {
-            self.session.share(&mut binding, &past, &present, &shape)?;
+    /// The most slots that a cache can have.
+    pub fn positions(&self) -> usize {
+        self.config.positions()
+    }
+
+    /// Keys and values for `slots` slots, with the start token in the first.
+    pub fn start(&mut self, slots: usize) -> Result<Store> {
+        let (mut binding, heads, size) =
+            (self.session.binding()?, self.config.key_value_heads(), self.config.head_size());
+        // The plain graph cuts its first cache down to nothing.
+        let shapes = [[heads, size, 1], [heads, 1, size]].into_iter().cycle();
+        for ([past, present], shape) in self.cache_names.iter().zip(shapes) {
+            match self.fused {
+                true => self.session.share(&mut binding, past, present, &[1, heads, slots, size])?,
+                false => binding.set(past, &shape, vec![0f32; heads * size])?,
+            }
         }
         // The first token's activations are huge. Alone in its pass, it spoils no other token's rounding.
-        let start = [Step { token: self.config.bos_token_id, parent: 0 }];
-        self.run(&mut binding, head, (&start, 0, 1), 1, &Interrupt::default())?;
-        Ok((Store::Keys(binding.into()), slots))
+        let start = [Step { token: self.config.start, parent: 0 }];
+        self.run(&mut binding, (&start, 0, 1), 1, &Interrupt::default())?;
+        Ok(Store::Keys(binding.into()))
     }
 
     /// Reads the `steps` after the first `past`, where the first `trunk` form one chain. Gives the hidden states and the
@@ -54,13 +76,12 @@ impl Transformer {
     pub fn run(
         &mut self,
         binding: &mut Binding,
-        head: &Head,
         (steps, past, trunk): (&[Step], usize, usize),
         wanted: usize,
         interrupt: &Interrupt,
     ) -> Result<[Buffer; 2]> {
         let (total, count) = (steps.len(), steps.len() - past);
-        let (mut mask, mut positions) = (vec![f32::MIN; count * total], Vec::with_capacity(count));
+        let (mut mask, mut positions) = (vec![UNSEEN; count * total], Vec::with_capacity(count));
         for (row, mut slot) in mask.chunks_mut(total).zip(past..) {
             let mut depth = 0;
             while slot >= trunk {
@@ -70,13 +91,26 @@ impl Transformer {
             positions.push((slot + depth) as i64);
         }
 
-        let embeddings = steps[past..].iter().flat_map(|step| head.row(step.token)).collect();
-        binding.set("embeddings", &[1, count, head.width], embeddings)?;
+        let row = |step: &Step| self.embeddings.values(step.token as usize..step.token as usize + 1);
+        binding.set("embeddings", &[1, count, self.embeddings.width], steps[past..].iter().flat_map(row).collect())?;
         binding.set("positions", &[1, count], positions)?;
-        binding.set("mask", &[1, 1, count, total], mask)?;
-        binding.set("last", &[1], vec![total as i32 - 1])?;
-        binding.set("total", &[1], vec![total as i32])?;
         binding.set("wanted", &[wanted], (count - wanted..count).map(|row| row as i64).collect())?;
-        self.session.run(binding, ["hidden", "logits"], interrupt)
+        if self.fused {
+            binding.set("mask", &[1, 1, count, total], mask)?;
+            binding.set("last", &[1], vec![total as i32 - 1])?;
+            binding.set("total", &[1], vec![total as i32])?;
+            return self.session.run(binding, ["hidden", "logits"], interrupt);
+        }
+        let group = self.config.num_attention_heads / self.config.key_value_heads();
+        binding.set("mask", &[group * count, total], mask.repeat(group))?;
+        binding.set("kept", &[1], vec![past as i64])?;
+        let present: Vec<&str> = self.cache_names.iter().map(|[_, present]| present.as_str()).collect();
+        let results = self.session.run_all(binding, &["hidden", "logits"], &present, interrupt)?;
+        // A device that has been lost can leave its results unwritten, and report nothing.
+        if !results[0].floats().iter().sum::<f32>().is_normal() {
+            return Err(Error::Runtime("the model's results are not numbers".into()));
+        }
+        self.cache_names.iter().zip(&results[2..]).try_for_each(|([past, _], buffer)| binding.bind(past, buffer))?;
+        Ok([results[0].clone(), results[1].clone()])
     }
 }

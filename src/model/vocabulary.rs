@@ -1,9 +1,9 @@
-//! A byte-level tokenizer, and healing the token that the cursor stands in.
+//! A tokenizer, and healing the token that the cursor stands in.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Deserialize;
+use rustc_hash::FxHashMap;
 use tokenizers::{EncodeOptions, Tokenizer};
 
+use super::spelling::{self, Spelling};
 use crate::error::{Error, Result, bad_model};
 use crate::memory::recall::Units;
 
@@ -12,18 +12,33 @@ pub(crate) type TokenId = u32;
 /// How many tokens before the cursor may be taken back.
 const HEALED_TOKENS: usize = 3;
 
+/// How each family of code models writes the marks before the text above, the text below and the text between.
+const FILLING: [[&str; 3]; 4] = [
+    ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"],
+    ["<fim_prefix>", "<fim_suffix>", "<fim_middle>"],
+    ["▁<PRE>", "▁<SUF>", "▁<MID>"],
+    ["<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"],
+];
+/// What they write after the text between.
+const FILLED: [&str; 4] = ["<|endoftext|>", "<|fim_pad|>", "▁<EOT>", "<｜end▁of▁sentence｜>"];
+const SEPARATORS: [&str; 2] = ["<|file_sep|>", "<file_sep>"];
+
 pub(crate) struct Vocabulary {
     tokenizer: Tokenizer,
     /// Empty for control tokens, which are never read from text or written to it.
     bytes: Vec<Box<[u8]>>,
-    /// The tokens that stay within a line, in the order of their bytes.
+    /// The tokens that add to a line, in the order of their bytes.
     sorted: Vec<TokenId>,
-    /// Whether each token can be offered within a line: it is space alone, or ends in something visible.
+    /// Whether each token can be offered within a line: what it adds there is space alone, or ends in something visible.
     pub inside_line: Vec<bool>,
-    /// Every token that is only a line end and space.
+    /// Every token that ends a line and adds nothing to it.
     pub line_ends: Vec<TokenId>,
     /// The one that stands for them all.
     pub line_end: TokenId,
+    /// The marks for filling in the middle, in the order of [`FILLING`].
+    pub filling: Option<[TokenId; 3]>,
+    /// The mark before each file of a repository.
+    pub separator: Option<TokenId>,
 }
 
 /// A prompt whose last tokens were taken back, because the text may go on into a longer token.
@@ -32,6 +47,23 @@ pub(crate) struct Healed {
     pub tokens: Vec<TokenId>,
     /// The text that the next tokens must spell first.
     pub pending: Vec<u8>,
+}
+
+/// A prompt up to the start of a line.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Passage {
+    /// The first tokens, which may be control tokens.
+    pub lead: Vec<TokenId>,
+    /// The text after them.
+    pub text: String,
+}
+
+impl Passage {
+    /// The prompt that ends in `typed`.
+    pub fn heal(&self, vocabulary: &Vocabulary, typed: &str) -> Healed {
+        let Healed { tokens, pending } = vocabulary.heal(&format!("{}{typed}", self.text));
+        Healed { tokens: [&self.lead[..], &tokens].concat(), pending }
+    }
 }
 
 impl Healed {
@@ -46,64 +78,40 @@ impl Healed {
     }
 }
 
-#[derive(Deserialize)]
-struct File {
-    added_tokens: Vec<Added>,
-    model: Merges,
-}
-
-#[derive(Deserialize)]
-struct Added {
-    id: TokenId,
-}
-
-#[derive(Deserialize)]
-struct Merges {
-    vocab: FxHashMap<String, TokenId>,
-}
-
-/// How a byte-level tokenizer writes each byte: a printable one as itself, and the others as the characters from U+0100 on.
-pub(crate) fn spellings() -> Vec<char> {
-    let mut others = '\u{100}'..;
-    let spell =
-        |byte: u8| if matches!(byte, 33..=126 | 161..=172 | 174..=255) { Some(byte.into()) } else { others.next() };
-    (0..=255).filter_map(spell).collect()
+/// The part of a token's `bytes` before any line end.
+fn within_line(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())]
 }
 
 impl Vocabulary {
     /// From the text of a `tokenizer.json`.
     pub fn parse(json: &str) -> Result<Self> {
-        let file: File = serde_json::from_str(json).map_err(bad_model)?;
-        if file.model.vocab.values().any(|&id| id as usize >= file.model.vocab.len()) {
-            return Err(Error::Model("the tokenizer's ids have gaps".into()));
-        }
-        let letters: FxHashMap<char, u8> = spellings().into_iter().zip(0..=255).collect();
-        let byte = |letter: char| letters.get(&letter).copied();
-        let control: FxHashSet<TokenId> = file.added_tokens.iter().map(|added| added.id).collect();
-        let mut bytes = vec![Box::<[u8]>::default(); file.model.vocab.len()];
-        for (spelling, &id) in file.model.vocab.iter().filter(|(_, id)| !control.contains(id)) {
-            bytes[id as usize] = spelling.chars().filter_map(byte).collect();
-        }
+        let Spelling { bytes, controls } = Spelling::parse(json)?;
+        let control = |name: &str| controls.get(name).copied();
+        let filling = FILLING
+            .iter()
+            .find_map(|[above, below, between]| Some([control(above)?, control(below)?, control(between)?]));
+        // Some tokenizers that know nothing of filling in list a separator that their models were not trained with.
+        let separator = SEPARATORS.into_iter().find_map(control).filter(|_| filling.is_some());
 
         let of = |&id: &TokenId| &*bytes[id as usize];
+        let ends_line = |id: &TokenId| within_line(of(id)).len() < of(id).len();
         let text = (0..bytes.len() as TokenId).filter(|id| !of(id).is_empty());
-        let (line_ends, mut sorted): (Vec<_>, Vec<_>) =
-            text.partition(|id| of(id).iter().any(|byte| b"\r\n".contains(byte)));
+        let (mut line_ends, mut sorted): (Vec<_>, Vec<_>) =
+            text.partition(|id| ends_line(id) && within_line(of(id)).trim_ascii().is_empty());
+        line_ends.extend(FILLED.into_iter().filter_map(control).filter(|_| filling.is_some()));
+        line_ends.sort_unstable();
+
         sorted.sort_unstable_by_key(of);
         let line_end = line_ends.iter().copied().find(|id| of(id) == b"\n");
         let line_end = line_end.ok_or_else(|| Error::Model("the tokenizer has no line feed".into()))?;
-        let is_inside = |bytes: &[u8]| {
-            bytes.last().is_some_and(|&last| last > b' ' || bytes.iter().all(|byte| b" \t".contains(byte)))
-        };
-        let inside_line = bytes.iter().map(|bytes| is_inside(bytes)).collect();
-        Ok(Self {
-            tokenizer: tokenizers::from_str(json).map_err(bad_model)?,
-            bytes,
-            sorted,
-            inside_line,
-            line_ends,
-            line_end,
-        })
+        let mut inside_line = vec![false; bytes.len()];
+        for id in &sorted {
+            let added = within_line(of(id));
+            inside_line[*id as usize] = added[added.len() - 1] > b' ' || added.iter().all(|byte| b" \t".contains(byte));
+        }
+        let tokenizer = tokenizers::from_str(&spelling::for_fragments(json)?).map_err(bad_model)?;
+        Ok(Self { tokenizer, bytes, sorted, inside_line, line_ends, line_end, filling, separator })
     }
 
     pub fn len(&self) -> usize {
@@ -114,10 +122,17 @@ impl Vocabulary {
         &self.bytes[token as usize]
     }
 
+    /// What a token adds to its line, if it also ends that line. In some vocabularies `);` and a line end are one token.
+    pub fn closing(&self, token: TokenId) -> Option<&[u8]> {
+        Some(within_line(self.bytes(token))).filter(|added| added.len() < self.bytes(token).len())
+    }
+
     /// The tokens of `text`. The spelling of a control token is ordinary text.
     pub fn encode(&self, text: &str) -> Vec<TokenId> {
         let (options, mut tokens) = (EncodeOptions::no_specials().with_encode_special_tokens(true), Vec::new());
-        self.tokenizer.encode_into(text, &options, &mut tokens).expect("a byte-level tokenizer takes any text");
+        self.tokenizer
+            .encode_into(text, &options, &mut tokens)
+            .expect("a tokenizer that can spell every byte takes any text");
         tokens.into_iter().map(|token| token.id()).collect()
     }
 
@@ -190,7 +205,7 @@ impl Units for Tokens<'_> {
             return known;
         }
         let whole_characters = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let first = self.vocabulary.encode(whole_characters).first().copied();
+        let first = self.vocabulary.encode(whole_characters).first().map(|&first| self.vocabulary.canonical(first));
         *self.known.entry(text.into()).or_insert(first)
     }
 

@@ -1,4 +1,5 @@
-//! Reverse-mode differentiation of a [`Graph`], so that a training step is an ordinary graph.
+//! Reverse-mode differentiation of a [`Graph`], so that a training step is an ordinary graph. It uses only operators that
+//! every device has.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,7 +24,7 @@ impl Graph {
                 live.extend(&node.outputs);
             }
         }
-        let mut gradients = FxHashMap::from_iter([(loss, self.scalar(1.0))]);
+        let mut gradients = FxHashMap::from_iter([(loss, self.filled(loss, 1.0))]);
         // A weight that many steps multiply by gets one large product, and not a sum of many small ones.
         let mut factors: FxHashMap<Value, (Vec<Value>, Vec<Value>)> = FxHashMap::default();
         for node in forward.iter().rev() {
@@ -65,15 +66,36 @@ impl Graph {
         weights.iter().map(whole).collect()
     }
 
+    /// `−Σ targets · log softmax(logits)`, with the softmax along each row.
+    pub fn cross_entropy(&self, logits: Value, targets: Value) -> Value {
+        let chances = self.op("Softmax", &[logits]);
+        let gradient = self.sub(self.mul(chances, self.sum(targets, 1)), targets);
+        self.log_loss(self.mul(self.log_chances(chances), targets), logits, gradient)
+    }
+
+    /// `value` in the shape of `like`. Made from constants and shapes alone, it would be placed on the processor.
+    fn filled(&self, like: Value, value: f32) -> Value {
+        self.add(self.scale(like, 0.0), self.scalar(value))
+    }
+
+    fn log_chances(&self, chances: Value) -> Value {
+        self.op("Log", &[self.add(chances, self.scalar(1e-30))])
+    }
+
+    /// `−Σ terms`, whose `gradient` for `logits` is known.
+    fn log_loss(&self, terms: Value, logits: Value, gradient: Value) -> Value {
+        let loss = self.op("Neg", &[self.total(terms)]);
+        self.nodes.borrow_mut().last_mut().expect("it was just made").shortcut = Some((logits, gradient));
+        loss
+    }
+
     /// [`Self::cross_entropy`] for one label in each row, given as a column. It makes far fewer passes over `logits`.
     pub fn surprisal(&self, logits: Value, labels: Value) -> Value {
         let chances = self.op("Softmax", &[logits]);
         let [picked] = self.node("GatherElements", &[chances, labels], &[("axis", Attribute::Int(1))]);
-        let ones = self.op("Expand", &[self.scalar(-1.0), self.op("Shape", &[labels])]);
+        let ones = self.filled(picked, -1.0);
         let gradient = self.scatter_add(chances, 1, labels, ones);
-        let loss = self.op("Neg", &[self.total(self.op("Log", &[self.add(picked, self.scalar(1e-30))]))]);
-        self.nodes.borrow_mut().last_mut().expect("it was just made").shortcut = Some((logits, gradient));
-        loss
+        self.log_loss(self.log_chances(picked), logits, gradient)
     }
 
     fn scatter_add(&self, a: Value, axis: i64, places: Value, values: Value) -> Value {
@@ -98,12 +120,12 @@ impl Graph {
             ("Log", 0) => self.op("Div", &[g, x[0]]),
             ("Sqrt", 0) => self.op("Div", &[self.scale(g, 0.5), y]),
             ("Reciprocal", 0) => self.op("Neg", &[self.mul(g, self.mul(y, y))]),
-            ("Relu", 0) => self.mul(g, self.op("Sign", &[y])),
+            ("Relu", 0) => self.mul(g, self.op("Ceil", &[self.op("Min", &[y, self.scalar(1.0)])])),
             ("Sigmoid", 0) => self.mul(g, self.sub(y, self.mul(y, y))),
             ("Tanh", 0) => self.mul(g, self.sub(self.scalar(1.0), self.mul(y, y))),
             ("Gather", 0) => {
                 let rows = self.op("Expand", &[self.unsqueeze(x[1], 1), self.op("Shape", &[g])]);
-                self.scatter_add(self.op("ConstantOfShape", &[self.op("Shape", &[x[0]])]), 0, rows, g)
+                self.scatter_add(self.scale(x[0], 0.0), 0, rows, g)
             }
             ("Reshape", 0) => self.reshape(g, x[0]),
             ("ReduceSum", 0) => self.op("Expand", &[g, self.op("Shape", &[x[0]])]),
@@ -111,7 +133,7 @@ impl Graph {
                 let sum = self.nodes.borrow().iter().find(|node| node.outputs[0] == x[0]).map(|sum| sum.inputs[1]);
                 self.op("ReduceSum", &[g, sum.expect("`expand` made this node")])
             }
-            ("LogSoftmax", 0) => self.sub(g, self.mul(self.op("Exp", &[y]), self.sum(g, -1))),
+
             ("Gemm", 2) => self.sum(g, 0),
             ("Gemm", _) => {
                 let [ta, tb] = [0, 1].map(|index| node.int(index) == 1);

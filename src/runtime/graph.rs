@@ -37,6 +37,7 @@ pub(crate) enum Attribute {
     Int(i64),
     Float(f32),
     Text(&'static str),
+    Ints(&'static [i64]),
 }
 
 #[derive(Clone)]
@@ -172,6 +173,10 @@ impl Graph {
 
     /// `a` in `count` equal parts along `axis`.
     pub fn split(&self, a: Value, axis: i64, count: usize) -> Vec<Value> {
+        // A shader can write to only a few buffers.
+        if count > 4 && count.is_multiple_of(4) {
+            return self.split(a, axis, 4).into_iter().flat_map(|part| self.split(part, axis, count / 4)).collect();
+        }
         let parts: Vec<Value> = (0..count).map(|_| self.fresh(None)).collect();
         let attributes = [("axis", Attribute::Int(axis)), ("num_outputs", Attribute::Int(count as i64))];
         self.push("Split", &[a], &parts, &attributes);
@@ -186,24 +191,34 @@ impl Graph {
         }
     }
 
+    /// A list of integers, as operators take shapes, axes and bounds.
+    pub fn ints(&self, values: &[i64]) -> Value {
+        self.constant(&[values.len()], values)
+    }
+
+    /// The part of `a` from `start` to `end` along `axis`.
+    pub fn slice(&self, a: Value, axis: i64, start: Value, end: Value) -> Value {
+        self.op("Slice", &[a, start, end, self.ints(&[axis])])
+    }
+
+    /// `a` with its axes in a new `order`.
+    pub fn transpose(&self, a: Value, order: &'static [i64]) -> Value {
+        self.node::<1>("Transpose", &[a], &[("perm", Attribute::Ints(order))])[0]
+    }
+
     /// `a` with a new axis of size 1.
     pub fn unsqueeze(&self, a: Value, axis: i64) -> Value {
-        self.op("Unsqueeze", &[a, self.constant(&[1], &[axis])])
+        self.op("Unsqueeze", &[a, self.ints(&[axis])])
     }
 
     /// The sum along `axis`, which is kept with size 1.
     pub fn sum(&self, a: Value, axis: i64) -> Value {
-        self.op("ReduceSum", &[a, self.constant(&[1], &[axis])])
+        self.op("ReduceSum", &[a, self.ints(&[axis])])
     }
 
     /// The sum of a whole matrix.
     pub fn total(&self, a: Value) -> Value {
         self.sum(self.sum(a, 1), 0)
-    }
-
-    /// `−Σ targets · log softmax(logits)`, with the softmax along each row.
-    pub fn cross_entropy(&self, logits: Value, targets: Value) -> Value {
-        self.scale(self.total(self.mul(self.op("LogSoftmax", &[logits]), targets)), -1.0)
     }
 
     /// Moves the large constants made so far to `file`, named `location`, which holds `written` bytes.
@@ -256,6 +271,7 @@ fn attribute(name: &str, value: Attribute) -> proto::Attribute {
     match value {
         Attribute::Float(float) => proto::Attribute { kind: 1, float: Some(float), ..named },
         Attribute::Int(int) => proto::Attribute { kind: 2, int: Some(int), ..named },
+        Attribute::Ints(ints) => proto::Attribute { kind: 7, ints: ints.into(), ..named },
         Attribute::Text(text) => proto::Attribute { kind: 3, text: Some(text.into()), ..named },
     }
 }

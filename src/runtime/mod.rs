@@ -1,11 +1,13 @@
 //! ONNX Runtime, and the graphs that we build for it. No `ort` type leaves this module.
 
 mod autodiff;
+mod environment;
 pub(crate) mod graph;
 pub mod library;
 pub(crate) mod optimiser;
 mod proto;
 mod session;
 
+pub use environment::Runtime;
+pub use session::Interrupt;
 pub(crate) use session::{Binding, Buffer, Session};
-pub use session::{Interrupt, Runtime};

@@ -29,6 +29,7 @@ impl Default for Recipe {
 
 /// Trains a list of matrices. A graph reads each by columns, so it sees one of `r × c` as `c × r`.
 pub(crate) struct Adam {
+    runtime: Runtime,
     session: Session,
     recipe: Recipe,
     /// The loss's own inputs are set here before each step.
@@ -54,7 +55,8 @@ impl Adam {
         let [rate, epsilon, shrink] = ["rate", "epsilon", "shrink"].map(|name| g.input::<f32>(name));
         let gradients = g.gradients(loss, &old[..count]);
         let square = |&a: &Value| g.node::<1>("ReduceSumSquare", &[a], &[("keepdims", Attribute::Int(0))])[0];
-        let length = g.op("Sqrt", &[g.op("Sum", &gradients.iter().map(square).collect::<Vec<_>>())]);
+        let squares = gradients.iter().map(square).reduce(|sum, part| g.add(sum, part));
+        let length = g.op("Sqrt", &[squares.expect("there are weights")]);
         let clipping = g.op("Div", &[g.scalar(recipe.clip), g.op("Max", &[length, g.scalar(recipe.clip)])]);
         for (index, gradient) in gradients.into_iter().enumerate() {
             let gradient = if recipe.clip < f32::MAX { g.mul(gradient, clipping) } else { gradient };
@@ -70,9 +72,9 @@ impl Adam {
 
         let session = runtime.session(g)?;
         let zeros: Vec<_> = weights.iter().map(|weight| DMatrix::zeros(weight.nrows(), weight.ncols())).collect();
-        let (batch, zeros) = (session.binding()?, Buffer::all(&zeros)?);
-        let mut adam = Self { session, recipe, batch, state: Vec::new(), steps: 0, zeros };
-        adam.restart(&Buffer::all(weights)?).map(|()| adam)
+        let (batch, zeros) = (session.binding()?, runtime.upload(&zeros)?);
+        let mut adam = Self { runtime: runtime.clone(), session, recipe, batch, state: Vec::new(), steps: 0, zeros };
+        adam.restart_at(weights).map(|()| adam)
     }
 
     /// Starts again from `weights`, with no memory of earlier gradients.
@@ -80,9 +82,14 @@ impl Adam {
         self.adopt([weights, &self.zeros, &self.zeros].concat(), 0)
     }
 
+    /// [`Self::restart`] from weights that are not on the device yet.
+    pub fn restart_at(&mut self, weights: &[DMatrix<f32>]) -> Result<()> {
+        self.restart(&self.runtime.upload(weights)?)
+    }
+
     /// Goes on from what [`Self::state`] gave after `steps` steps.
     pub fn resume(&mut self, state: &[DMatrix<f32>], steps: usize) -> Result<()> {
-        self.adopt(Buffer::all(state)?, steps)
+        self.adopt(self.runtime.upload(state)?, steps)
     }
 
     fn adopt(&mut self, state: Vec<Buffer>, steps: usize) -> Result<()> {
@@ -99,12 +106,14 @@ impl Adam {
         self.batch.set("shrink", &[1], vec![1.0 - rate * self.recipe.decay])?;
         let inputs =
             (0..self.state.len()).map(|index| format!("adam{index}")).chain(self.recipe.carried.map(Into::into));
-        let names: Vec<String> = inputs.map(|name| format!("next_{name}")).chain(["loss".into()]).collect();
+        let names: Vec<String> = inputs.map(|name| format!("next_{name}")).collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let mut state = self.session.run_all(&mut self.batch, &names, interrupt)?;
-        let others = state.split_off(self.state.len());
-        self.recipe.carried.into_iter().try_for_each(|name| self.batch.bind(name, &others[0]))?;
-        Ok((others[others.len() - 1].floats()[0], state))
+        let mut state = self.session.run_all(&mut self.batch, &["loss"], &names, interrupt)?;
+        let loss = state.remove(0).floats()[0];
+        if let Some(name) = self.recipe.carried {
+            self.batch.bind(name, &state.swap_remove(self.state.len()))?;
+        }
+        Ok((loss, state))
     }
 
     /// Takes one step on the batch, and returns the loss before it. An interrupted step changes nothing.
@@ -121,7 +130,8 @@ impl Adam {
     /// The clipped gradient on the batch.
     pub fn gradient(&mut self) -> Result<Vec<DMatrix<f32>>> {
         let (next, count) = (self.run(0.0, &Interrupt::default())?.1, self.zeros.len());
-        Ok((count..2 * count).map(|sum| next[sum].matrix() - self.state[sum].matrix() * DECAYS[0]).collect())
+        let [next, last] = [&next, &self.state].map(|state| self.runtime.download(&state[count..2 * count]));
+        Ok(next?.into_iter().zip(last?).map(|(next, last)| next - last * DECAYS[0]).collect())
     }
 
     /// The weights, on the device.
@@ -129,13 +139,13 @@ impl Adam {
         &self.state[..self.zeros.len()]
     }
 
-    pub fn weights(&self) -> Vec<DMatrix<f32>> {
-        self.buffers().iter().map(Buffer::matrix).collect()
+    pub fn weights(&self) -> Result<Vec<DMatrix<f32>>> {
+        self.runtime.download(self.buffers())
     }
 
     /// All that is needed to [`Self::resume`].
-    pub fn state(&self) -> Vec<DMatrix<f32>> {
-        self.state.iter().map(Buffer::matrix).collect()
+    pub fn state(&self) -> Result<Vec<DMatrix<f32>>> {
+        self.runtime.download(&self.state)
     }
 }
 
@@ -158,7 +168,7 @@ mod tests {
             let spread = square.map(|value| (value / (1.0 - 0.99f32.powi(step))).sqrt() + 0.01);
             weight = &weight * (1.0 - rate * 0.1) - mean.component_div(&spread) * rate / (1.0 - 0.9f32.powi(step));
             adam.step(rate, &Interrupt::default()).unwrap();
-            assert!((&adam.weights()[0] - &weight).norm() < 1e-4, "step {step}");
+            assert!((&adam.weights().unwrap()[0] - &weight).norm() < 1e-4, "step {step}");
         }
     }
 }

@@ -58,7 +58,9 @@ pub struct Attribute {
     pub int: Option<i64>,
     #[prost(string, optional, tag = "4")]
     pub text: Option<String>,
-    /// 1 for a float, 2 for an integer, 3 for text.
+    #[prost(int64, repeated, tag = "8")]
+    pub ints: Vec<i64>,
+    /// 1 for a float, 2 for an integer, 3 for text, 7 for integers.
     #[prost(int32, tag = "20")]
     pub kind: i32,
 }

@@ -1,5 +1,6 @@
 //! What tree-sitter can tell about a text.
 
+mod extent;
 mod language;
 
 use std::ops::{ControlFlow, Range};

@@ -18,7 +18,7 @@ use crate::engine::prompt::{Plan, SHORT_TOKENS};
 use crate::engine::view::Home;
 use crate::error::Result;
 use crate::memory::Shelf;
-use crate::model::{Cache, Fitted, Model, Reading, TokenId, Vocabulary};
+use crate::model::{Cache, Fitted, Model, Passage, Reading, TokenId, Vocabulary};
 use crate::page::Page;
 use crate::progress::Report;
 use crate::settings::Adapt;
@@ -51,14 +51,23 @@ pub(super) struct Episode {
     pub windows: FxHashMap<u64, Vec<(Reading, TokenId)>>,
 }
 
-/// Reads an episode from each sample. If `varied`, the prompts, the support and the text below differ from block to
-/// block as they do in use; otherwise all are as `settings` say.
+/// How episodes are read.
+#[derive(Clone, Copy)]
+pub(super) struct Course {
+    /// Whether the prompts, the support and the text below differ from block to block as they do in use. Otherwise all
+    /// are as the settings say.
+    pub varied: bool,
+    /// Whether the model's passes are kept on disk for another run.
+    pub cached: bool,
+    pub seed: u64,
+}
+
+/// Reads an episode from each sample.
 pub(super) fn read(
     samples: Vec<Sample>,
-    varied: bool,
+    Course { varied, cached, seed }: Course,
     settings: &Settings,
     fitted: &Fitted,
-    seed: u64,
     report: Report,
 ) -> Result<Vec<Episode>> {
     let indexers = corpus::indexers(&samples);
@@ -68,14 +77,15 @@ pub(super) fn read(
         Ok(Reader { model, caches, varied, settings, fitted })
     };
     crate::threads::map(
-        "Reading files with the model",
+        "Fitting the adapter and the gate to the model",
         &samples,
-        settings.thread_count(),
+        settings.copies(),
         report,
         reader,
         |reader, sample| {
             let home = Home::new(0, Some(sample.path.clone()), Some(indexers[&sample.root].clone()));
-            reader.episode(sample, &home, xxh3_64_with_seed(sample.document.text.as_bytes(), seed))
+            let readings = if cached { Readings::of(&sample.path, settings)? } else { Readings::default() };
+            reader.episode(sample, &home, readings, xxh3_64_with_seed(sample.document.text.as_bytes(), seed))
         },
     )
 }
@@ -90,8 +100,8 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn episode(&mut self, sample: &Sample, home: &Home, seed: u64) -> Result<Episode> {
-        let (mut random, mut readings) = (fastrand::Rng::with_seed(seed), Readings::of(&sample.path, self.settings)?);
+    fn episode(&mut self, sample: &Sample, home: &Home, mut readings: Readings, seed: u64) -> Result<Episode> {
+        let mut random = fastrand::Rng::with_seed(seed);
         let (source, head) = (&sample.document, self.model.head.clone());
         let mut starts = corpus::code_lines(source);
         random.shuffle(&mut starts);
@@ -151,7 +161,7 @@ impl Reader<'_> {
             let mut block = Block { shelf, windows, lines: Vec::new() };
             for line in lines.iter().take_while(|line| line.len() <= 200) {
                 let (page, whole) = (page(line, line.end), source.text[line.clone()].trim_end());
-                let (above, indent) = (plan.text(&page), text::indent(whole));
+                let (above, indent) = (plan.passage(&page, &head.vocabulary), text::indent(whole));
                 let forced = Forced::new(&head.vocabulary, &above, indent, &whole[indent.len()..], usize::MAX / 2);
                 if forced.tokens.len() > (forced.first + LINE_TOKENS).min(self.caches[0].capacity - 1) {
                     break;
@@ -169,7 +179,13 @@ impl Reader<'_> {
 }
 
 /// What healing leaves pending at a few cursors on the line, where it takes the prompt back to a true token.
-fn pendings(vocabulary: &Vocabulary, forced: &Forced, above: &str, line: &str, random: &mut fastrand::Rng) -> Pendings {
+fn pendings(
+    vocabulary: &Vocabulary,
+    forced: &Forced,
+    above: &Passage,
+    line: &str,
+    random: &mut fastrand::Rng,
+) -> Pendings {
     let indent = text::indent(line).len();
     let mut found = Pendings::new();
     for round in 0..4 {
@@ -177,7 +193,7 @@ fn pendings(vocabulary: &Vocabulary, forced: &Forced, above: &str, line: &str, r
         if round % 2 == 0 {
             cursor = text::word_start(&line.as_bytes()[..cursor]);
         }
-        let healed = vocabulary.heal(&format!("{above}{}", &line[..cursor]));
+        let healed = above.heal(vocabulary, &line[..cursor]);
         if !healed.pending.is_empty()
             && healed.tokens.len() >= forced.first
             && forced.inputs().starts_with(&healed.tokens)

@@ -50,7 +50,7 @@ pub(super) fn gather(
     let gathered = crate::threads::map(
         "Adapting to each block",
         episodes,
-        settings.thread_count(),
+        settings.copies(),
         report,
         learner,
         |learner, episode| {

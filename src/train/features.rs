@@ -50,18 +50,29 @@ pub(super) fn fit(
     let scales: Vec<f32> = (0..width).step_by(head.width).map(scale).collect();
     let scales = DVector::from_fn(width, |row, _| scales[row / head.width]);
     states.column_iter_mut().for_each(|mut state| state.component_mul_assign(&scales));
-    let eigen = (&states * states.transpose() / states.ncols() as f32).symmetric_eigen();
-    let mut order: Vec<usize> = (0..width).collect();
-    order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
-    let ridge = RIDGE * eigen.eigenvalues.mean();
-    let axes: Vec<DVector<f32>> = order
-        .iter()
-        .take(AXES)
-        .map(|&axis| eigen.eigenvectors.column(axis).component_mul(&scales) / (eigen.eigenvalues[axis] + ridge).sqrt())
-        .collect();
-    let whitening = DMatrix::from_columns(&axes);
+    let mut covariance = &states * states.transpose() / states.ncols() as f32;
+    covariance.set_diagonal(&covariance.diagonal().add_scalar(RIDGE * covariance.trace() / width as f32));
+    let whiten = |(variance, axis): (f32, DVector<f32>)| axis.component_mul(&scales) / variance.sqrt();
+    let whitening =
+        DMatrix::from_columns(&principal_axes(&covariance, random).into_iter().map(whiten).collect::<Vec<_>>());
     let learned = meta_learn(model, &tasks, &centre, &whitening, random, report)?;
     Ok((DMatrix::from_column_slice(width, 1, centre.as_slice()), whitening * learned))
+}
+
+/// The [`AXES`] directions of most variance, each with that variance, the largest first. They are found by subspace
+/// iteration, because all the eigenvectors of a large model's covariance would take many minutes.
+fn principal_axes(covariance: &DMatrix<f32>, random: &mut fastrand::Rng) -> Vec<(f32, DVector<f32>)> {
+    let mut basis = DMatrix::from_fn(covariance.nrows(), covariance.nrows().min(AXES + 64), |_, _| random.f32() - 0.5);
+    for _ in 0..3 {
+        basis = (covariance * basis).qr().q();
+    }
+    let eigen = (basis.transpose() * (covariance * &basis)).cast::<f64>().symmetric_eigen();
+    let axes = basis * eigen.eigenvectors.cast::<f32>();
+    let mut axes: Vec<_> =
+        eigen.eigenvalues.iter().map(|&variance| variance as f32).zip(axes.column_iter().map(Into::into)).collect();
+    axes.sort_by(|a, b| b.0.total_cmp(&a.0));
+    axes.truncate(AXES);
+    axes
 }
 
 /// One file: its support windows, and the lines typed in it.
@@ -111,7 +122,7 @@ fn meta_learn(
     report: Report,
 ) -> Result<DMatrix<f32>> {
     let (head, width) = (&model.head, model.head.state_width);
-    let start = vec![DMatrix::identity(whitening.ncols(), FEATURES), DMatrix::zeros(1, 1)];
+    let start = vec![DMatrix::identity(whitening.ncols(), FEATURES.min(whitening.ncols())), DMatrix::zeros(1, 1)];
     let mut adam = Adam::new(&model.runtime, &start, Recipe::default(), |g, weights| {
         let (centre, whitening) = (g.constant(&[width], centre.as_slice()), g.matrix(whitening));
         let [queries, support] = ["queries", "support"]
@@ -141,5 +152,5 @@ fn meta_learn(
         adam.batch.set("base", &[queries.len(), 1], base)?;
         adam.step(RATE * (1.0 - step as f32 / steps as f32), &Interrupt::default())?;
     }
-    Ok(adam.weights().swap_remove(0))
+    Ok(adam.weights()?.swap_remove(0))
 }

@@ -14,26 +14,33 @@ use crate::runtime::optimiser::{Adam, Recipe};
 use crate::runtime::{Interrupt, Runtime};
 
 const BATCH: usize = 128;
-const EPOCHS: usize = 4;
-const RATE: f32 = 3e-3;
+
 const DECAY: f32 = 0.2;
 /// The logit of a row that only pads a table to the size of its batch.
 const PADDING: f32 = -1e4;
 
+/// How long and how fast the gate learns. The rate falls to zero on the way.
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
+    pub epochs: usize,
+    pub rate: f32,
+}
+
 pub(super) fn fit(
     runtime: &Runtime,
+    start: &[DMatrix<f32>],
+    Schedule { epochs, rate }: Schedule,
     examples: &[Example],
     random: &mut fastrand::Rng,
     report: Report,
 ) -> Result<Vec<DMatrix<f32>>> {
-    let mut adam =
-        Adam::new(runtime, &gate::untrained(random), Recipe { decay: DECAY, ..Recipe::default() }, |g, weights| {
-            let priors = g.input::<f32>("priors");
-            let corrections = g.reshape(gate::graph(g, weights, g.input::<f32>("features")), priors);
-            g.scale(g.cross_entropy(g.add(priors, corrections), g.input::<f32>("targets")), 1.0 / BATCH as f32)
-        })?;
+    let mut adam = Adam::new(runtime, start, Recipe { decay: DECAY, ..Recipe::default() }, |g, weights| {
+        let priors = g.input::<f32>("priors");
+        let corrections = g.reshape(gate::graph(g, weights, g.input::<f32>("features")), priors);
+        g.scale(g.cross_entropy(g.add(priors, corrections), g.input::<f32>("targets")), 1.0 / BATCH as f32)
+    })?;
     let mut examples: Vec<&Example> = examples.iter().filter(|example| !example.table.features.is_empty()).collect();
-    for epoch in tracked("Training the gate", 0..EPOCHS, report) {
+    for epoch in tracked("Training the gate", 0..epochs, report) {
         random.shuffle(&mut examples);
         // Tables of about the same size share a batch, so that little is padding.
         examples.chunks_mut(BATCH * 4).for_each(|pool| pool.sort_by_key(|example| example.table.priors.len()));
@@ -53,12 +60,12 @@ pub(super) fn fit(
             adam.batch.set("priors", &[batch.len(), rows], priors)?;
             adam.batch.set("targets", &[batch.len(), rows], targets)?;
             adam.step(
-                RATE * (1.0 - (epoch as f32 + index as f32 / batches.len() as f32) / EPOCHS as f32),
+                rate * (1.0 - (epoch as f32 + index as f32 / batches.len() as f32) / epochs as f32),
                 &Interrupt::default(),
             )?;
         }
     }
-    Ok(adam.weights())
+    adam.weights()
 }
 
 /// How one set of parts does on true tokens.

@@ -157,8 +157,8 @@ pub fn gru(
             let training = losses.iter().sum::<f32>() / std::mem::take(&mut losses).len() as f32;
             curve.push(Validation { step, training, validation });
             let notes = [("run", run.clone()), ("curve", serde_json::json!(curve).to_string())];
-            Matrices::save(&out.join(CHECKPOINT), Matrices::numbered("adam", &adam.state()), true, &notes)?;
-            stored.weights = adam.weights();
+            Matrices::save(&out.join(CHECKPOINT), Matrices::numbered("adam", &adam.state()?), true, &notes)?;
+            stored.weights = adam.weights()?;
             stored.save(out)?;
             validated(&curve[curve.len() - 1]);
         }
@@ -169,7 +169,7 @@ pub fn gru(
     }
     if first >= steps {
         // A run that was killed just after its last checkpoint has yet to write the model.
-        stored.weights = adam.weights();
+        stored.weights = adam.weights()?;
         stored.save(out)?;
     }
     Ok(GruSummary { vocabulary: vocabulary.len(), tokens: tape.len(), curve })

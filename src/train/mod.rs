@@ -5,6 +5,7 @@ mod examples;
 mod features;
 mod gate;
 mod gru;
+mod newcomer;
 mod readings;
 mod start;
 mod subwords;
@@ -16,6 +17,7 @@ use serde::Serialize;
 
 pub use self::gate::Score;
 pub use self::gru::{GruOptions, GruSummary, Validation, gru};
+pub(crate) use self::newcomer::fit_new_model;
 pub use self::start::{StartOptions, start};
 pub use crate::adapt::meta::Method;
 use crate::error::{Error, Result};
@@ -71,12 +73,21 @@ pub fn gate(options: &GateOptions, settings: &Settings, report: Report) -> Resul
     let mut fitted =
         Fitted { rarity, centre: DMatrix::zeros(0, 0), projection: DMatrix::zeros(0, 0), gate: Vec::new() };
 
-    let read = |samples, varied| episodes::read(samples, varied, settings, &fitted, options.seed, report);
+    let read = |samples, varied| {
+        episodes::read(
+            samples,
+            episodes::Course { varied, cached: true, seed: options.seed },
+            settings,
+            &fitted,
+            report,
+        )
+    };
     let (episodes, dev) = (read(samples, true)?, read(dev.unwrap_or_default(), false)?);
     (fitted.centre, fitted.projection) = features::fit(&model, &episodes, &mut random, report)?;
     let gather = |episodes: Vec<_>, every| examples::gather(&model, settings, &fitted, &episodes, every, report);
     let (examples, dev) = (gather(episodes, false)?, gather(dev, true)?);
-    fitted.gate = gate::fit(&model.runtime, &examples, &mut random, report)?;
+    let (start, schedule) = (crate::decode::gate::untrained(&mut random), gate::Schedule { epochs: 4, rate: 3e-3 });
+    fitted.gate = gate::fit(&model.runtime, &start, schedule, &examples, &mut random, report)?;
     fitted.save(&options.out)?;
     Ok(GateSummary { examples: examples.len(), dev: gate::score(&fitted.gate, &dev) })
 }

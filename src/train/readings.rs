@@ -6,28 +6,29 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{AtPath, Result, bad_model};
-use crate::model::{Cache, EXPORT_FORMAT, Manifest, Model, Reading, TokenId};
+use crate::model::{Cache, EXPORT_FORMAT, Fitted, Manifest, Model, Reading, TokenId};
 use crate::runtime::Interrupt;
 use crate::{Settings, cache};
 
 /// For a position, the pending text that it is read under.
 pub(super) type Pendings = Vec<(usize, Vec<u8>)>;
 
+#[derive(Default)]
 pub(super) struct Readings {
-    path: PathBuf,
+    /// `None` if they are not kept.
+    path: Option<PathBuf>,
     stored: FxHashMap<u64, Vec<Reading>>,
     changed: bool,
 }
 
 impl Readings {
     pub fn of(file: &Path, settings: &Settings) -> Result<Self> {
-        let folder = Manifest::find(&settings.model)?
-            .folder()?
+        let folder = Fitted::folder(&Manifest::find(&settings.model)?)?
             .join(format!("training-{:?}-{EXPORT_FORMAT}", settings.precision).to_lowercase());
         std::fs::create_dir_all(&folder).at(&folder)?;
         let path = folder.join(format!("{:016x}", xxh3_64(file.as_os_str().as_encoded_bytes())));
         let stored = std::fs::read(&path).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default();
-        Ok(Self { path, stored, changed: false })
+        Ok(Self { path: Some(path), stored, changed: false })
     }
 
     /// The reading after each of `tokens` from index `from` on, and then one for each of `pendings`, which are in order.
@@ -51,16 +52,15 @@ impl Readings {
             );
         })?;
         plain.append(&mut healed);
-        self.stored.insert(key, plain.clone());
-        self.changed = true;
+        if self.path.is_some() {
+            self.stored.insert(key, plain.clone());
+            self.changed = true;
+        }
         Ok(plain)
     }
 
     pub fn save(&self) -> Result<()> {
-        if self.changed {
-            cache::write_bytes(&self.path, &postcard::to_stdvec(&self.stored).map_err(bad_model)?)
-        } else {
-            Ok(())
-        }
+        let Some(path) = self.path.as_ref().filter(|_| self.changed) else { return Ok(()) };
+        cache::write_bytes(path, &postcard::to_stdvec(&self.stored).map_err(bad_model)?)
     }
 }

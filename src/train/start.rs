@@ -57,7 +57,7 @@ impl Adaptable for Inner<'_> {
     fn adapt(&mut self, start: &[DMatrix<f32>], task: &Task) -> Result<Vec<DMatrix<f32>>> {
         self.tuner.restart(Some(start))?;
         self.tuner.plan(&task.support, self.vocabulary, self.steps);
-        self.tuner.finish().map(|_| self.tuner.weights())
+        self.tuner.finish().and_then(|_| self.tuner.weights())
     }
 
     fn held_out_gradient(&mut self, task: &Task) -> Result<Vec<DMatrix<f32>>> {

@@ -25,11 +25,20 @@ pub(crate) fn is_project(folder: &Path) -> bool {
 
 /// A file's text, without its byte-order mark. Anything but UTF-8 is refused by name.
 pub fn read_text(path: &Path) -> Result<String> {
+    read_within(path, limits::DOCUMENT_BYTES)
+}
+
+/// [`read_text`] for a tokenizer or a file of pairs.
+pub(crate) fn read_model_text(path: &Path) -> Result<String> {
+    read_within(path, limits::DATA_BYTES)
+}
+
+fn read_within(path: &Path, limit: usize) -> Result<String> {
     let refuse = |why: &str| Err(Error::Input(format!("{}: {why}", path.display())));
     let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(limits::DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)).at(path)?;
-    if bytes.len() > limits::DOCUMENT_BYTES {
-        return refuse(&format!("larger than the limit of {} MiB", limits::DOCUMENT_BYTES >> 20));
+    File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)).at(path)?;
+    if bytes.len() > limit {
+        return refuse(&format!("larger than the limit of {} MiB", limit >> 20));
     }
     match String::from_utf8(bytes) {
         // UTF-16 of ASCII is valid UTF-8, with a NUL in every other byte.

@@ -112,7 +112,8 @@ fn an_unwritable_or_full_cache_and_a_damaged_model_are_named() {
     drop(editor);
 
     std::fs::remove_dir_all(project.path("../cache")).unwrap();
-    let export = project.path("../cache").join(checkpoint().file_name().unwrap()).join("int8");
+    let home = attune::model::Manifest::find(checkpoint().to_str().unwrap()).unwrap().folder().unwrap();
+    let export = project.path("../cache").join(home.file_name().unwrap()).join("int8");
     std::fs::create_dir_all(&export).unwrap();
     std::os::unix::fs::symlink("/dev/full", export.join("weights.bin.part")).unwrap();
     assert!(complaint(with_own_cache(&project, &["setup", &local]).output()).contains("No space left"));

@@ -7,5 +7,6 @@ mod faults;
 mod gru;
 mod limits;
 mod measuring;
+mod models;
 mod privacy;
 mod protocol;

@@ -14,7 +14,7 @@ use self::trial::{Bench, Hole};
 use crate::corpus::{self, Sample};
 use crate::engine::view::Home;
 use crate::error::{Error, Result};
-use crate::model::{Fitted, Model};
+use crate::outfit::Outfit;
 use crate::progress::Report;
 use crate::settings::{Selection, Settings};
 use crate::threads;
@@ -122,11 +122,12 @@ pub fn tokens(plan: &TokensPlan, settings: &Settings, report: Report) -> Result<
         return Err(Error::Input(format!("{}: the files that were drawn have no such tokens", plan.dir.display())));
     }
 
-    Model::prepare(settings, report)?;
-    let fitted = Fitted::load(settings)?;
+    let Outfit { fitted, model, .. } = Outfit::load(settings, report)?;
+    let settings = &Settings { device: model.device(), ..settings.clone() };
+    drop(model);
     let bench = || Bench::new(settings, &fitted, report);
     let outcomes =
-        threads::map("Filling holes", &files, settings.thread_count(), report, bench, |bench, (sample, holes)| {
+        threads::map("Filling holes", &files, settings.copies(), report, bench, |bench, (sample, holes)| {
             let home = Home::new(0, Some(sample.path.clone()), indexers.get(&sample.root).cloned());
             bench.run(&sample.document, holes, &home, &rows)
         })?;

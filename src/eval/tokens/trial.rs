@@ -109,11 +109,14 @@ impl<'a> Bench<'a> {
         let (head, typed) = (self.model.head.clone(), &source[page.line.start..hole.token.start]);
         let snippets = shelf.map_or(0, |_| self.settings.memory.snippets);
         let plan = Plan::new(page, shelf.unwrap_or(&Shelf::default()), &head, self.settings.prompt_tokens, snippets);
-        let text = plan.text(page) + typed;
+        let passage = plan.passage(page, &head.vocabulary);
         // A word before the hole is known to have ended, so there is nothing to heal.
-        let prompt = match text.ends_with(|last: char| last.is_alphanumeric() || !last.is_ascii()) {
-            true => Healed { tokens: head.vocabulary.encode(&text), pending: Vec::new() },
-            false => head.vocabulary.heal(&text),
+        let prompt = match typed.ends_with(|last: char| last.is_alphanumeric() || !last.is_ascii()) {
+            true => {
+                let tokens = [passage.lead, head.vocabulary.encode(&(passage.text + typed))].concat();
+                Healed { tokens, pending: Vec::new() }
+            }
+            false => passage.heal(&head.vocabulary, typed),
         };
         let adapter = self.teacher.apply(adapted, &mut self.cache);
         self.model.prefill(&mut self.cache, &prompt.tokens[..prompt.tokens.len() - 1], &Interrupt::default())?;

@@ -45,7 +45,7 @@ impl Gru {
         let inputs = |g: &Graph| NAMES.map(|name| g.input::<f32>(name));
         states.output("states", network::states(&states, &inputs(&states)));
         logits.output("logits", network::logits(&logits, &inputs(&logits), logits.input::<f32>("states")));
-        let base = Arc::new(Weights(Buffer::all(weights)?));
+        let base = Arc::new(Weights(runtime.upload(weights)?));
         Ok(Self { states: runtime.session(states)?, logits: runtime.session(logits)?, base })
     }
 

@@ -98,7 +98,7 @@ mod tests {
     use super::*;
     use crate::model::log_sum_exp;
     use crate::runtime::optimiser::{Adam, Recipe};
-    use crate::runtime::{Buffer, Interrupt, Runtime};
+    use crate::runtime::{Interrupt, Runtime};
 
     #[test]
     fn the_unrolled_loss_is_the_exported_networks_and_its_gradient_matches_finite_differences() {
@@ -127,7 +127,7 @@ mod tests {
             let [above, below] = [0.02, -0.02].map(|step| {
                 let mut moved = weights.clone();
                 moved[index] += &direction * step;
-                adam.restart(&Buffer::all(&moved).unwrap()).and_then(|()| adam.loss()).unwrap()
+                adam.restart_at(&moved).and_then(|()| adam.loss()).unwrap()
             });
             assert!(((above - below) / 0.04 / gradient.dot(&direction) - 1.0).abs() < 0.01, "{}", NAMES[index]);
         }

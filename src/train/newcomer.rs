@@ -1,0 +1,62 @@
+//! Fits weights to a model that we ship none for, on the user's machine and with no corpus of theirs.
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use super::episodes::{self, Course};
+use super::{examples, features, gate};
+use crate::Settings;
+use crate::corpus::Sample;
+use crate::document::Document;
+use crate::error::{AtPath, Result};
+use crate::model::{Fitted, Model};
+use crate::progress::Report;
+use crate::syntax::Language;
+
+macro_rules! sources {
+    ($($path:literal),*) => { [$(($path, include_str!(concat!("../", $path)))),*] };
+}
+
+/// The code to fit on: some of our own, which is always at hand and is ours to ship.
+const SOURCES: [(&str, &str); 12] = sources![
+    "engine/mod.rs",
+    "engine/worker.rs",
+    "engine/tuition.rs",
+    "eval/run.rs",
+    "eval/report.rs",
+    "eval/summary.rs",
+    "lsp/server.rs",
+    "memory/recall.rs",
+    "memory/indexer.rs",
+    "runtime/graph.rs",
+    "cli/measure.rs",
+    "settings.rs"
+];
+
+/// So little code can move the shipped gate towards a new model, but could not train one.
+const GATE: gate::Schedule = gate::Schedule { epochs: 1, rate: 2e-4 };
+
+/// The feature map for `model`, and the shipped gate tuned to it.
+pub(crate) fn fit_new_model(model: &Model, settings: &Settings, report: Report) -> Result<Fitted> {
+    // Only what is loaded may bear on the weights, since they are kept under the model's name.
+    let Settings { model: name, precision, device, threads, offline, .. } = settings.clone();
+    let settings = &Settings { model: name, precision, device, threads, offline, ..Settings::default() };
+    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+    let root = scratch.path().canonicalize().at(scratch.path())?;
+    let sample = |(name, text): (&str, &str)| {
+        let (path, text) = (root.join(name.replace('/', "-")), Arc::<str>::from(text.replace('\r', "")));
+        std::fs::write(&path, &*text).at(&path)?;
+        Ok(Sample { root: root.clone(), document: Document::new(&text, Language::detect("", &path)), path })
+    };
+    let samples = SOURCES.into_iter().map(sample).collect::<Result<_>>()?;
+
+    // A tokenizer numbers its tokens as it learns them, the commonest first, so by Zipf's law the number gives the rarity.
+    let rarity = DMatrix::from_fn(model.head.vocabulary.len(), 1, |token, _| (10.0 * (token + 1) as f32).ln());
+    let (mut fitted, mut random) = (Fitted { rarity, ..Fitted::load(settings)? }, fastrand::Rng::with_seed(1));
+    let episodes = episodes::read(samples, Course { varied: true, cached: false, seed: 1 }, settings, &fitted, report)?;
+    (fitted.centre, fitted.projection) = features::fit(model, &episodes, &mut random, report)?;
+    let examples = examples::gather(model, settings, &fitted, &episodes, false, report)?;
+    fitted.gate = gate::fit(&model.runtime, &fitted.gate, GATE, &examples, &mut random, report)?;
+    Ok(fitted)
+}

@@ -1,0 +1,154 @@
+//! Models other than the default, and suggestions of several lines.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::editor::{Project, complaint, files_in, library};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// A hub on loopback that serves `folder` as any repository, and notes what it is asked for.
+fn hub(folder: PathBuf) -> (String, Arc<Mutex<Vec<String>>>) {
+    let (listener, asked) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let (address, noted) = (format!("http://{}", listener.local_addr().unwrap()), asked.clone());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: Vec<String> =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let route = head[0].split(' ').nth(1).unwrap();
+            noted.lock().unwrap().push(route.to_owned());
+            let name = |file: &PathBuf| json!({"rfilename": file.file_name().unwrap().to_str()});
+            let body = match route.starts_with("/api/") {
+                true => json!({"sha": "c0ffee".repeat(6), "siblings": files_in(&folder).iter().map(name).collect::<Value>()})
+                    .to_string()
+                    .into_bytes(),
+                false => std::fs::read(folder.join(route.rsplit('/').next().unwrap())).unwrap(),
+            };
+            write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len()).ok();
+            stream.write_all(&body).ok();
+        }
+    });
+    (address, asked)
+}
+
+#[test]
+fn a_hub_name_is_pinned_fitted_and_listed_and_an_unsupported_one_is_refused_before_its_weights() {
+    let project = Project::new(&[("a.py", &"total = ledger.quota(year)\n".repeat(6))]);
+    let run = |endpoint: &str, arguments: &[&str]| {
+        let mut command = project.command(arguments);
+        command.env("ATTUNE_CACHE_DIR", project.path("../cache")).env("ORT_DYLIB_PATH", library());
+        command.env("HF_ENDPOINT", endpoint).output()
+    };
+    let (endpoint, asked) = hub(fixture("tiny-llama-sharded"));
+    let setup = run(&endpoint, &["setup", "--set=model=some/llama"]).unwrap();
+    assert!(setup.status.success() && String::from_utf8_lossy(&setup.stderr).contains("Fitting"), "{setup:?}");
+    assert_eq!(asked.lock().unwrap().iter().filter(|route| route.contains("c0ffee/model-0000")).count(), 3);
+
+    let again = run(
+        &endpoint,
+        &["complete", "a.py:6:16", "--json", "--explain", "--set=model=some/llama", "--set=offline=true"],
+    );
+    let (said, answer) = again.map(|output| (output.stderr, serde_json::from_slice::<Value>(&output.stdout))).unwrap();
+    assert_eq!(String::from_utf8_lossy(&said), "");
+    let answer = answer.unwrap();
+    assert!(answer["device"] == "cpu" && answer["explanation"]["tokens"][0]["adapted"].is_number(), "{answer}");
+
+    let listed: Vec<Value> = serde_json::from_slice(&run(&endpoint, &["models", "--json"]).unwrap().stdout).unwrap();
+    let entry = |name: &str| listed.iter().find(|entry| entry["name"] == name).unwrap();
+    assert_eq!((&entry("some/llama")["cached"], &entry("smollm2-360m")["cached"]), (&json!(true), &json!(false)));
+    assert_eq!(
+        (&entry("qwen2.5-coder-1.5b")["licence"], &entry("smollm2-135m")["in_use"]),
+        (&json!("Apache-2.0"), &json!(true))
+    );
+
+    project.write("../other/config.json", r#"{"model_type": "gpt2"}"#);
+    project.write("../other/model.safetensors", "");
+    let (endpoint, asked) = hub(project.path("../other"));
+    assert!(complaint(run(&endpoint, &["setup", "--set=model=some/other"])).contains("`gpt2` is not supported"));
+    assert!(asked.lock().unwrap().iter().all(|route| !route.contains("safetensors")));
+}
+
+#[test]
+fn a_model_that_can_fill_in_the_middle_sees_the_text_below_and_ends_lines_in_one_token() {
+    let project = Project::new(&[]);
+    let model = fixture("tiny-qwen2");
+    // With no memory and no adapter, only the prompt can tell the model which animal it is.
+    let mut editor = project.editor(json!({"model": model, "memory.enabled": false, "adapt.steps": 0}));
+    for animal in ["otter", "heron", "viper"] {
+        let text =
+            format!("int feed(int n) {{\n    int count = tally($0\n    log(\"{animal}\");\n    return count;\n}}\n");
+        assert_eq!(editor.best("a.c", &text), format!("    int count = tally({animal});"));
+    }
+
+    project
+        .write("b.c", "int feed(int n) {\n    int count = tally(bison);\n    log(\"bison\");\n    return count;\n}\n");
+    let mut editor = project.editor(json!({"model": model}));
+    assert_eq!(
+        editor.best("a.c", "int feed(int n) {\n    int count = tally(bison);\n    lo$0\n}\n"),
+        "    log(\"bison\");"
+    );
+    let explained = editor.call("attune/explain", editor.here(1))["explanation"].take();
+    let last = explained["tokens"].as_array().unwrap().last().unwrap();
+    assert!(last["text"] == "\");\n" && last["memory"].as_f64() > Some(0.5) && last["adapted"].is_number(), "{last}");
+    assert!(explained["snippets"].to_string().contains("b.c"));
+}
+
+#[test]
+fn weights_that_were_fitted_to_another_model_are_refused() {
+    let (project, shipped) = (Project::new(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join("models/smollm2-135m"));
+    let [model, weights] = [("model", fixture("tiny-llama-narrow")), ("weights", shipped)]
+        .map(|(key, folder)| format!("--set={key}={}", folder.display()));
+    assert!(complaint(project.command(&["setup", &model, &weights]).output()).contains("another model"));
+}
+
+#[test]
+fn more_lines_end_with_the_statement_or_the_block() {
+    let method = |name: &str| {
+        format!(
+            "    void {name}(Ledger ledger) {{\n        if (ledger.isLocked()) {{\n            audit.record(ledger);\n            \
+             throw new LockedException(ledger);\n        }}\n        ledger.flush();\n        ledger.seal();\n    }}\n\n"
+        )
+    };
+    let class = format!("class Books {{\n{}", ["open", "close", "move", "merge"].map(method).concat());
+    let start = format!("{class}    void split(Ledger ledger) {{\n        if (ledger.is$0\n");
+    let statement = "        if (ledger.isLocked()) {\n            audit.record(ledger);\n            \
+                     throw new LockedException(ledger);\n        }";
+    let project = Project::new(&[]);
+    let mut editor = project.editor(json!({"max_lines": 8}));
+    assert_eq!(editor.best("A.java", &format!("{start}        ledger.split();\n    }}\n}}\n")), statement);
+    let block = format!("{statement}\n        ledger.flush();\n        ledger.seal();");
+    assert_eq!(editor.best("A.java", &format!("{start}    }}\n}}\n")), block);
+    assert_eq!(
+        editor.best("A.java", &format!("{start}    }}\n}}\n").replace('\n', "\r\n")),
+        block.replace('\n', "\r\n")
+    );
+
+    let function = |name: &str| {
+        format!(
+            "def {name}(ledger):\n    if ledger.locked:\n        audit(ledger)\n    else:\n        seal(ledger)\n    flush(ledger)\n\n\n"
+        )
+    };
+    let text = ["open", "close", "move"].map(function).concat()
+        + "def split(ledger):\n    if ledger.lo$0\n    split(ledger)\n";
+    assert_eq!(
+        editor.best("a.py", &text),
+        "    if ledger.locked:\n        audit(ledger)\n    else:\n        seal(ledger)"
+    );
+
+    // A statement that does not fit is not cut off half-way.
+    let mut editor = project.editor(json!({"max_lines": 3}));
+    assert_eq!(editor.best("A.java", &format!("{start}    }}\n}}\n")), "        if (ledger.isLocked()) {");
+}
+
+#[test]
+fn a_named_device_that_cannot_run_is_an_error_that_names_the_cause() {
+    let project = Project::new(&[]);
+    let said = complaint(project.command(&["setup", "--set=device=cuda"]).env("ORT_DYLIB_PATH", library()).output());
+    assert!(said.contains("device `cuda` cannot run") && said.contains("built without CUDA"), "{said}");
+}
