@@ -20,6 +20,7 @@ pub mod outfit;
 mod page;
 pub mod progress;
 pub mod runtime;
+pub mod search;
 pub mod settings;
 pub mod syntax;
 pub mod text;

@@ -64,6 +64,14 @@ enum Command {
     Replay(measure::Replay),
     /// Make an edit trace by retyping part of a source file
     Trace(measure::Retype),
+    /// Print the documented functions of some projects as pairs of a query and its code
+    Pairs {
+        /// A project, or a folder of projects
+        dir: std::path::PathBuf,
+        /// Seeds their order
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
     /// Train a model, or the small weights that go with one
     #[command(subcommand)]
     Train(train::Train),
@@ -107,6 +115,10 @@ impl Cli {
             Command::Eval(eval) => eval.run(&base, &self.overrides)?,
             Command::Replay(replay) => replay.run(&settings, &self.overrides)?,
             Command::Trace(retype) => retype.run()?,
+            Command::Pairs { dir, seed } => {
+                let pairs = bars.during(|report| attune::search::Pair::mine(&dir, seed, settings.thread_count(), report))?;
+                pairs.iter().try_for_each(|pair| print(serde_json::to_string(pair)?))?;
+            }
             Command::Train(train) => train.run(&settings)?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -24,6 +24,10 @@ pub struct Language {
     pub(crate) quotes: String,
     /// Whether a block can end with no closing bracket.
     pub(crate) offside: bool,
+    /// What stands before and after a doc comment of one line.
+    pub(crate) doc: [String; 2],
+    /// Whether that is a string at the start of the body, rather than a comment above the definition.
+    pub(crate) docstrings: bool,
     #[serde(skip)]
     pub(super) grammar: Option<Grammar>,
 }
@@ -31,20 +35,30 @@ pub struct Language {
 #[derive(Debug)]
 pub(super) struct Grammar {
     pub parser: tree_sitter::Language,
-    source: &'static str,
-    compiled: OnceLock<Query>,
+    /// The queries for identifiers and for definitions, each compiled when it is first needed.
+queries: [(&'static str, OnceLock<Query>); 2],
 }
 
 impl Grammar {
+    fn query(&self, index: usize) -> &Query {
+        let (source, compiled) = &self.queries[index];
+        compiled.get_or_init(|| Query::new(&self.parser, source).expect("a test compiles every query"))
+    }
+
     pub fn identifiers(&self) -> &Query {
-        self.compiled.get_or_init(|| Query::new(&self.parser, self.source).expect("a test compiles every query"))
+        self.query(0)
+    }
+
+    pub fn definitions(&self) -> &Query {
+        self.query(1)
     }
 }
 
 impl Default for Language {
     fn default() -> Self {
         let [ids, extensions, comments, imports] = Default::default();
-        Self { name: "text", ids, extensions, comments, imports, quotes: "\"'".into(), offside: false, grammar: None }
+        let (quotes, (offside, doc, docstrings, grammar)) = ("\"'".into(), Default::default());
+Self { name: "text", ids, extensions, comments, imports, quotes, offside, doc, docstrings, grammar }
     }
 }
 
@@ -54,8 +68,10 @@ macro_rules! languages {
             name: $name,
             grammar: Some(Grammar {
                 parser: $parser.into(),
-                source: include_str!(concat!("../../grammars/", $name, "/identifiers.scm")),
-                compiled: OnceLock::new(),
+                queries: [
+                    include_str!(concat!("../../grammars/", $name, "/identifiers.scm")),
+                    include_str!(concat!("../../grammars/", $name, "/definitions.scm")),
+                ].map(|source| (source, OnceLock::new())),
             }),
             ..toml::from_str(include_str!(concat!("../../grammars/", $name, "/language.toml"))).expect("valid data")
         }),*]

@@ -1,10 +1,13 @@
 //! What tree-sitter can tell about a text.
 
+mod definitions;
 mod extent;
 mod language;
 
 use std::ops::{ControlFlow, Range};
 
+pub(crate) use definitions::Definition;
+pub use definitions::Kind;
 pub use language::Language;
 pub(crate) use language::extension;
 use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, QueryCursor, StreamingIterator};

@@ -1,0 +1,2 @@
+(function_declaration name: (_) @name) @function
+(method_declaration name: (_) @name) @function

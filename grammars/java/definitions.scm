@@ -1,0 +1,2 @@
+(method_declaration name: (_) @name) @function
+(constructor_declaration name: (_) @name) @function

@@ -1,0 +1,132 @@
+//! The functions, contracts and SQL statements of a text, with their doc comments.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use tree_sitter::{Node, QueryCursor, StreamingIterator};
+
+use super::{Language, QUERY_DEPTH, Tree};
+use crate::text;
+
+/// The longest name of a statement that has none of its own.
+const TITLE_BYTES: usize = 60;
+
+/// What a definition is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A function, method, constructor or modifier.
+    Function,
+    /// A Solidity contract, interface or library.
+    Contract,
+    /// An SQL statement.
+    Statement,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Definition {
+    pub kind: Kind,
+    pub name: Range<usize>,
+    /// With its decorators, attributes and `export`, and without its doc comment.
+    pub range: Range<usize>,
+    /// `None` if it is only declared.
+    pub body: Option<Range<usize>>,
+    /// The comments just above it, or its docstring.
+    pub doc: Option<Range<usize>>,
+}
+
+/// A function's whole text: with what wraps it, and with the attributes before it.
+fn extent(mut node: Node) -> Range<usize> {
+    let wrappers = ["decorated_definition", "export_statement", "lexical_declaration", "variable_declaration"];
+    while let Some(parent) = node.parent().filter(|parent| wrappers.contains(&parent.kind())) {
+        node = parent;
+    }
+    let is_attribute = |before: &Node| ["attribute_item", "decorator"].contains(&before.kind());
+    let first = std::iter::successors(Some(node), |node| node.prev_sibling().filter(is_attribute)).last();
+    first.unwrap_or(node).start_byte()..node.end_byte()
+}
+
+/// The run of `comments` on the lines just above `start`, each with its line to itself.
+fn comments_above(source: &str, comments: &[Range<usize>], mut start: usize) -> Option<Range<usize>> {
+    let above = &comments[..comments.partition_point(|comment| comment.start < start)];
+    let run = above.iter().rev().take_while(|comment| {
+        let end = comment.start + source[(*comment).clone()].trim_end().len();
+        let gap = source.get(end..std::mem::replace(&mut start, comment.start)).unwrap_or("x");
+        gap.len() < 200
+            && gap.trim().is_empty()
+            && text::lines(gap).count() <= 2
+            && source[text::line_at(source, comment.start).start..comment.start].trim_start_matches('\u{feff}').trim().is_empty()
+    });
+    run.cloned().reduce(|below, above| above.start..below.end)
+}
+
+fn docstring(body: Node) -> Option<Range<usize>> {
+    let first = body.named_child(0).filter(|first| first.kind() == "expression_statement")?;
+    first.named_child(0).filter(|string| string.kind() == "string").map(|string| string.byte_range())
+}
+
+impl Tree {
+    /// The definitions, in the order of the text. A statement inside another is part of that one.
+    pub fn definitions(&self, language: &Language, source: &str) -> Vec<Definition> {
+        let Some(query) = language.grammar.as_ref().map(|grammar| grammar.definitions()) else { return Vec::new() };
+        let (comments, mut cursor, mut found) = (self.comments(), QueryCursor::new(), Vec::<Definition>::new());
+        let mut matches = cursor.set_max_start_depth(Some(QUERY_DEPTH)).matches(query, self.0.root_node(), source.as_bytes());
+        while let Some(matched) = matches.next() {
+            let captured = |name: &str| {
+                let index = query.capture_index_for_name(name)?;
+                matched.captures().iter().find(|capture| capture.index == index).map(|capture| capture.node)
+            };
+            let kinds = [("function", Kind::Function), ("contract", Kind::Contract), ("statement", Kind::Statement)];
+            let Some((kind, node)) = kinds.into_iter().find_map(|(name, kind)| Some((kind, captured(name)?))) else {
+                continue;
+            };
+            let range = extent(node);
+            if kind == Kind::Statement && found.last().is_some_and(|last| last.range.end > range.start) {
+                continue;
+            }
+            let title = &source[range.start..source.floor_char_boundary(range.end.min(range.start + TITLE_BYTES))];
+            let title = range.start..range.start + title[text::line_at(title, 0)].trim_end().len();
+            let body = node.child_by_field_name("value").unwrap_or(node).child_by_field_name("body");
+            let doc = match language.docstrings {
+                true => body.and_then(docstring),
+                false => comments_above(source, &comments, range.start),
+            };
+            let body = if kind == Kind::Statement { Some(range.clone()) } else { body.map(|body| body.byte_range()) };
+            found.push(Definition { kind, name: captured("name").map_or(title, |name| name.byte_range()), range, body, doc });
+        }
+        found.sort_by_key(|definition| definition.range.start);
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_language_finds_its_definitions_with_their_docs() {
+        let samples = [
+            ("a.java", "class A {\n  int x; // no\n  /** Doc. */\n  @Deprecated\n  int alpha() { return 1; }\n  // no\n\n  A() {} }", "A"),
+            ("a.sol", "contract beta {\n  /// Doc.\n  function alpha() public {} }", "beta"),
+            ("a.py", "@cache\ndef alpha():\n    'Doc.'\n    return 1\n# no\ndef beta(): pass\n", "beta"),
+            ("a.rs", "/// Doc.\n/// More.\n#[inline]\nfn alpha() {}\nfn beta() {}", "beta"),
+            ("a.ts", "/** Doc. */\nexport const alpha = () => { f(); };\nclass A { beta() {} }", "beta"),
+            ("a.jsx", "// Doc.\nexport default function alpha() {}\nfunction* beta() {}", "beta"),
+            ("a.go", "package a\n\n// Doc.\nfunc (r R) alpha() {}\nfunc beta() {}\n", "beta"),
+            ("a.c", "/* Doc. */\nstatic char *alpha(void) { return 0; }\nint beta() {}", "beta"),
+            ("a.sql", "-- Doc.\nSELECT alpha\nFROM t;\nWITH b AS (SELECT 1)\nSELECT 2;", "WITH b AS (SELECT 1)"),
+        ];
+        assert_eq!(samples.len(), Language::all().len());
+        for (file, sample, undocumented) in samples {
+            for source in [sample.to_owned(), sample.replace('\n', "\r\n")] {
+                let language = Language::detect("", file.as_ref());
+                let found = Tree::parse(language, &source, None, &|| false).unwrap().definitions(language, &source);
+                let (with, without): (Vec<_>, Vec<_>) = found.iter().partition(|found| found.doc.is_some());
+                assert_eq!((with.len(), without.len()), (1, 1), "{file}");
+                assert!(source[with[0].name.clone()].ends_with("alpha"), "{file}");
+                assert!(source[with[0].doc.clone().unwrap()].contains("Doc."), "{file}");
+                assert_eq!(&source[without[0].name.clone()], undocumented);
+            }
+        }
+    }
+}
