@@ -50,6 +50,28 @@ pub(crate) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     write(path, |file| file.write_all(bytes).at(path))
 }
 
+/// Where the index of a workspace `root` is kept in `folder`.
+pub(crate) fn path_for_root(folder: &Path, root: &Path) -> PathBuf {
+    folder.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(root.as_os_str().as_encoded_bytes())))
+}
+
+/// Writes the index of `root`. It holds source text, so only the user may read `folder`. Indexes there that have not been
+/// written for a month are deleted.
+pub(crate) fn write_for_root(folder: &Path, root: &Path, parts: &[&[u8]]) -> Result<()> {
+    const UNUSED: std::time::Duration = std::time::Duration::from_secs(30 * 24 * 3600);
+    let (_lock, path) = (lock(folder)?, path_for_root(folder, root));
+    #[cfg(unix)]
+    fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(folder)?;
+    let is_old = |entry: &fs::DirEntry| {
+        entry
+            .metadata()
+            .and_then(|found| found.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNUSED))
+    };
+    fs::read_dir(folder).at(folder)?.flatten().filter(is_old).for_each(|old| drop(fs::remove_file(old.path())));
+    write(&path, |file| parts.iter().try_for_each(|part| file.write_all(part)).at(&path))
+}
+
 /// Passes every block of `source` to `each`, and returns the SHA-256 of them all.
 fn digest(
     mut source: impl Read,

@@ -6,6 +6,7 @@
 
 mod adapt;
 pub mod cache;
+mod compose;
 mod corpus;
 mod decode;
 mod document;
@@ -28,6 +29,7 @@ mod threads;
 pub mod train;
 pub mod workspace;
 
+pub use compose::{Action, Insertion};
 pub use decode::{Spent, Suggestion};
 pub use engine::{
     Answer, CancelOnDrop, Engine, Explanation, Origin, Pending, Phase, Quote, Status, TokenScore, Trigger,

@@ -48,6 +48,8 @@ pub struct Settings {
     pub memory: Memory,
     /// The search for the line.
     pub decode: Decode,
+    /// Search by description.
+    pub search: Search,
 }
 
 /// Settings of the adapter.
@@ -84,6 +86,20 @@ pub struct Decode {
     pub beam: usize,
     /// Whether the memory drafts tokens for the model to check several at a time.
     pub drafts: bool,
+}
+
+/// Settings of search.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Search {
+    /// Whether the search adapter is fine-tuned on the workspace's own doc comments.
+    pub learn: bool,
+    /// The absolute path of a file of pairs to fine-tune it on instead. Empty for none.
+    pub pairs: String,
+    /// With no pairs, whether to start from the known language that is nearest by the Sinkhorn distance.
+    pub nearest_domain: bool,
+    /// With no pairs, whether to align the features with that language's by the geodesic flow kernel.
+    pub align: bool,
 }
 
 /// How the model's weights are stored.
@@ -155,6 +171,7 @@ impl Default for Settings {
             adapt: Adapt::default(),
             memory: Memory::default(),
             decode: Decode::default(),
+            search: Search::default(),
         }
     }
 }
@@ -168,6 +185,12 @@ impl Default for Adapt {
 impl Default for Memory {
     fn default() -> Self {
         Self { enabled: true, snippets: 5 }
+    }
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { learn: true, pairs: String::new(), nearest_domain: false, align: false }
     }
 }
 
@@ -257,6 +280,10 @@ impl Settings {
         crate::model::Source::find(&changed.model).map_err(|error| wrong(error.to_string()))?;
         if !changed.weights.is_empty() && !is_absolute_folder(&changed.weights) {
             return Err(wrong("expected the absolute path of a folder".into()));
+        }
+        let pairs = std::path::Path::new(&changed.search.pairs);
+        if !changed.search.pairs.is_empty() && !(pairs.is_absolute() && pairs.is_file()) {
+            return Err(wrong("expected the absolute path of a file".into()));
         }
         *self = changed;
         Ok(())

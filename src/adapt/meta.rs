@@ -16,22 +16,20 @@ pub enum Method {
 }
 
 /// Anything that adapts a list of matrices to a task.
-pub(crate) trait Adaptable {
-    type Task;
-
+pub(crate) trait Adaptable<Task> {
     /// Adapts from `start` on the task's support, and gives the weights that it ends at.
-    fn adapt(&mut self, start: &[DMatrix<f32>], task: &Self::Task) -> Result<Vec<DMatrix<f32>>>;
+    fn adapt(&mut self, start: &[DMatrix<f32>], task: &Task) -> Result<Vec<DMatrix<f32>>>;
 
     /// The gradient on the task's held-out data, at the weights that [`Self::adapt`] has just ended at.
-    fn held_out_gradient(&mut self, task: &Self::Task) -> Result<Vec<DMatrix<f32>>>;
+    fn held_out_gradient(&mut self, task: &Task) -> Result<Vec<DMatrix<f32>>>;
 }
 
 /// Improves `start` on each of `tasks` in turn. The outer `rate` falls to zero on the way.
-pub(crate) fn learn_start<A: Adaptable>(
+pub(crate) fn learn_start<Task>(
     runtime: &Runtime,
-    adapter: &mut A,
+    adapter: &mut impl Adaptable<Task>,
     mut start: Vec<DMatrix<f32>>,
-    tasks: impl ExactSizeIterator<Item = A::Task>,
+    tasks: impl ExactSizeIterator<Item = Task>,
     method: Method,
     rate: f32,
 ) -> Result<Vec<DMatrix<f32>>> {
@@ -64,9 +62,7 @@ mod tests {
     /// Goes half-way to a task's support point. Its loss is half the squared distance to the held-out point.
     struct Halver(DMatrix<f32>);
 
-    impl Adaptable for Halver {
-        type Task = [f32; 2];
-
+    impl Adaptable<[f32; 2]> for Halver {
         fn adapt(&mut self, start: &[DMatrix<f32>], task: &[f32; 2]) -> Result<Vec<DMatrix<f32>>> {
             self.0 = start[0].add_scalar(task[0]) / 2.0;
             Ok(vec![self.0.clone()])

@@ -1,15 +1,13 @@
 //! `attune complete`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use attune::progress::Progress;
-use attune::{Engine, Settings, Trigger, workspace};
-use serde_json::json;
 
-use super::bars::Bars;
+use attune::{Settings, Trigger, workspace};
+use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,10 +35,7 @@ pub fn run(arguments: &Arguments, settings: Settings) -> Result<()> {
     let place = &arguments.place;
     let (file, line, column) = parse(place).with_context(|| format!("`{place}` is not of the form FILE:LINE:COL"))?;
     let mut text = workspace::read_text(file)?;
-    let lines: Vec<_> = attune::text::lines(&text).collect();
-    let span = lines
-        .get(line.wrapping_sub(1))
-        .with_context(|| format!("{place}: there is no line {line}; lines go from 1 to {}", lines.len()))?;
+    let span = super::cursor::line(&text, line, place)?;
     let columns: Vec<usize> =
         text[span.clone()].char_indices().map(|(at, _)| span.start + at).chain([span.end]).collect();
     let Some(&offset) = columns.get(column.wrapping_sub(1)) else {
@@ -48,22 +43,7 @@ pub fn run(arguments: &Arguments, settings: Settings) -> Result<()> {
     };
     text.replace_range(offset..span.end, "");
 
-    let bars = Arc::new(Bars::default());
-    let shown = bars.clone();
-    let engine = Engine::with_listener(settings, move |status| match status.percent {
-        Some(percent) => shown.report(Progress { task: &status.message, done: percent.into(), total: 100 }),
-        None => shown.clear(),
-    })?;
-    let (path, name) = (std::path::absolute(file)?, file.display().to_string());
-    let root = arguments
-        .root
-        .as_ref()
-        .map(|root| root.canonicalize().with_context(|| root.display().to_string()))
-        .transpose()?;
-    // A loose file at the top of the home folder or of the disk has no project.
-    let is_project = |folder: &PathBuf| folder.parent().is_some() && Some(folder) != dirs::home_dir().as_ref();
-    engine.set_roots(root.or_else(|| Some(workspace::project_of(&path)).filter(is_project)));
-    engine.open(&name, Some(&path), "", &text)?;
+    let (engine, name) = super::cursor::open(settings, file, arguments.root.as_deref(), &text)?;
     engine.settle(&name, offset)?;
     let began = Instant::now();
     let answer = engine.complete(&name, offset, Trigger::Explicit)?;

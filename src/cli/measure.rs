@@ -144,6 +144,22 @@ pub enum Eval {
         #[arg(long)]
         json: bool,
     },
+    /// Rank each query of some pairs against all their snippets, and give MRR and Acc@1, 5 and 10
+    Search {
+        #[command(flatten)]
+        plan: eval::SearchPlan,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Hide documented functions, and measure the scaffolds and summaries that are written for them
+    Compose {
+        #[command(flatten)]
+        plan: eval::ComposePlan,
+        /// Print JSON, with all that was written
+        #[arg(long)]
+        json: bool,
+    },
     /// Compare the GPU that `--set device=` names with the processor: their agreement, and their time for a line and for the steps
     Devices {
         /// A project, or a folder of projects, in which to time lines
@@ -161,6 +177,14 @@ impl Eval {
     pub fn run(self, base: &Settings, overrides: &[String]) -> Result<()> {
         match self {
             Self::Holes(holes) => holes.run(base, overrides),
+            Self::Search { plan, json } => {
+                let settings = base.assigned(overrides)?;
+                super::print_report(&Bars::default().during(|report| eval::search(&plan, &settings, report))?, json)
+            }
+            Self::Compose { plan, json } => {
+                let settings = base.assigned(overrides)?;
+                super::print_report(&Bars::default().during(|report| eval::compose(&plan, &settings, report))?, json)
+            }
             Self::Devices { dir, lines, json } => {
                 let settings = base.assigned(&WHOLE_LINES.map(String::from))?.assigned(overrides)?;
                 let (kinds, load) = (vec![Kind::Token], Load::default());
@@ -174,12 +198,12 @@ impl Eval {
                     load,
                 });
                 let report = Bars::default().during(|report| eval::devices(plan.as_ref(), &settings, report))?;
-                if json { super::print_json(&report) } else { super::print(report.to_string().trim_end()) }
+                super::print_report(&report, json)
             }
             Self::Tokens { plan, json } => {
                 let settings = base.assigned(overrides)?;
                 let report = Bars::default().during(|report| eval::tokens(&plan, &settings, report))?;
-                if json { super::print_json(&report) } else { super::print(report.to_string().trim_end()) }
+                super::print_report(&report, json)
             }
         }
     }

@@ -2,9 +2,12 @@
 
 mod bars;
 mod complete;
+mod compose;
+mod cursor;
 mod doctor;
 mod measure;
 mod models;
+mod search;
 mod train;
 
 use std::io::Write;
@@ -13,7 +16,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use attune::outfit::Outfit;
-use attune::{Settings, lsp};
+use attune::{Action, Settings, lsp};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::bars::Bars;
@@ -39,6 +42,13 @@ enum Command {
     },
     /// Complete one line of a file, ignoring the rest of that line
     Complete(complete::Arguments),
+    /// Find functions, contracts and SQL statements by describing them
+    Search(search::Arguments),
+    /// Print a skeleton of the code that a comment describes
+    Scaffold(compose::Arguments),
+    /// Print a doc comment of one line for a function that has none
+    #[command(visible_alias = "summarise", alias = "summary")]
+    Summarize(compose::Arguments),
     /// Fetch the runtime, the device's provider and the model; export the model, and fit weights to it if need be
     Setup,
     /// List the models, with their sizes, their licences and which are cached
@@ -91,6 +101,10 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)?)
 }
 
+fn print_report(report: &(impl serde::Serialize + ToString), json: bool) -> Result<()> {
+    if json { print_json(report) } else { print(report.to_string().trim_end()) }
+}
+
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
         let loaded = Settings::from_config_file().and_then(|base| Ok((base.assigned(&self.overrides)?, base)));
@@ -102,6 +116,9 @@ impl Cli {
             Command::Serve { .. } => return Ok(lsp::serve(base, self.overrides)?),
             Command::Doctor => unreachable!("it has been run"),
             Command::Complete(arguments) => complete::run(&arguments, settings)?,
+            Command::Search(arguments) => search::run(&arguments, settings)?,
+            Command::Scaffold(arguments) => compose::run(&arguments, Action::Scaffold, settings)?,
+            Command::Summarize(arguments) => compose::run(&arguments, Action::Summary, settings)?,
             Command::Setup => {
                 let outfit = bars.during(|report| Outfit::load(&settings, report))?;
                 outfit.passed_over.iter().for_each(|why| eprintln!("Not using {why}"));
@@ -116,7 +133,8 @@ impl Cli {
             Command::Replay(replay) => replay.run(&settings, &self.overrides)?,
             Command::Trace(retype) => retype.run()?,
             Command::Pairs { dir, seed } => {
-                let pairs = bars.during(|report| attune::search::Pair::mine(&dir, seed, settings.thread_count(), report))?;
+                let pairs =
+                    bars.during(|report| attune::search::Pair::mine(&dir, seed, settings.thread_count(), report))?;
                 pairs.iter().try_for_each(|pair| print(serde_json::to_string(pair)?))?;
             }
             Command::Train(train) => train.run(&settings)?,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use attune::Settings;
 use attune::runtime::Interrupt;
-use attune::train::{self, GateOptions, GruOptions, StartOptions, Validation};
+use attune::train::{self, GateOptions, GruOptions, SearchOptions, StartOptions, Validation};
 use clap::Subcommand;
 
 use super::bars::Bars;
@@ -17,6 +17,8 @@ pub enum Train {
     Gru(GruOptions),
     /// Meta-learn the weights from which a GRU is adapted
     Start(StartOptions),
+    /// Meta-learn the search adapter that is shipped
+    Search(SearchOptions),
 }
 
 impl Train {
@@ -24,6 +26,7 @@ impl Train {
         let bars = Bars::default();
         match self {
             Self::Gate(options) => print_json(&bars.during(|report| train::gate(&options, settings, report))?),
+            Self::Search(options) => print_json(&bars.during(|report| train::search(&options, settings, report))?),
             Self::Start(options) => {
                 bars.during(|report| train::start(&options, settings, report))?;
                 print(format!("To use it: --set model={}", options.out.canonicalize()?.display()))

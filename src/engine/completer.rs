@@ -14,8 +14,9 @@ use crate::decode::evidence::Evidence;
 use crate::decode::{Goal, Search, Spent};
 use crate::error::Result;
 use crate::memory::Shelf;
-use crate::model::{Fitted, Model, Tokens};
+use crate::model::{Fitted, Model, Passage, Tokens};
 use crate::outfit::Outfit;
+use crate::page::Site;
 use crate::progress::Report;
 use crate::runtime::Interrupt;
 use crate::settings::{Device, Settings};
@@ -27,6 +28,10 @@ const ALLOWANCE: usize = 56;
 const INDEX_WAIT: Duration = Duration::from_millis(16);
 /// A budget in which there is time for the gradient steps too.
 const GENEROUS: Duration = Duration::from_millis(400);
+
+/// How long a scaffold or a summary spends on adaptation that the background has not got to, and then on writing.
+const CATCHING_UP: Duration = Duration::from_millis(200);
+const WRITING: Duration = Duration::from_millis(1400);
 
 pub(super) struct Completer {
     model: Model,
@@ -165,6 +170,37 @@ impl Completer {
         };
         let first = site.padding() + &first;
         sequel::write(writer, (&first, chance), view.settings.max_lines, |sequel| job.publish_sequel(sequel))
+    }
+
+    /// Reads `prompt`, which ends at the cursor of `site`, and lends `work` a writer there, with the view's adapter.
+    pub fn write<T>(
+        &mut self,
+        view: &View,
+        prompt: String,
+        site: Site,
+        work: impl FnOnce(Writer) -> Result<T>,
+    ) -> Result<T> {
+        let (began, interrupt) = (Instant::now(), Interrupt::default());
+        view.home.catch_up(CATCHING_UP);
+        while began.elapsed() < CATCHING_UP && self.model.head.attends() && self.learn(view, true, &interrupt)? {}
+        let (shelf, passage) = (self.enter(view, true), Passage { lead: Vec::new(), text: prompt });
+        let mut tokens = self.model.head.vocabulary.encode(&passage.text);
+        let mut cache = self.model.cache(tokens.len() + 3 * Search::SLOTS)?;
+        let adapter = self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), &mut cache);
+        tokens.truncate(cache.capacity - 1);
+        self.model.prefill(&mut cache, &tokens, &interrupt)?;
+        work(Writer {
+            model: &mut self.model,
+            cache: &mut cache,
+            adapter,
+            shelf: view.settings.memory.enabled.then_some(&shelf),
+            fitted: &self.fitted,
+            goal: Goal { lines: 1, floor: 0.0, beam: view.settings.decode.beam, drafts: view.settings.decode.drafts },
+            deadline: Instant::now() + WRITING.max(Duration::from_millis(view.settings.budget_ms)),
+            interrupt: &interrupt,
+            passage,
+            site,
+        })
     }
 
     /// Reads the best prompt for the view, with the weights that will answer there.

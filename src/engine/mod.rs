@@ -3,7 +3,9 @@
 //! It takes byte offsets and gives plain data. The server, the command line and the benchmarks all call it.
 
 mod completer;
+mod composing;
 pub(crate) mod explain;
+mod finding;
 mod job;
 mod open;
 mod pending;
@@ -102,7 +104,11 @@ impl Engine {
         let old = self.settings();
         if *old != settings {
             let rehome = (old.enabled, old.memory.enabled) != (settings.enabled, settings.memory.enabled);
+            let search_differs = (&old.search, old.offline) != (&settings.search, settings.offline);
             *self.configuration.write() = configuration(settings)?;
+            if search_differs {
+                self.roots.lock().forget_search();
+            }
             self.desk.abandon(|_| true);
             self.documents.iter().for_each(|open| open.lock().rest());
             if rehome {
@@ -341,7 +347,7 @@ impl Engine {
 
     /// Whether any work is running or waiting, in the background too.
     pub fn is_busy(&self) -> bool {
-        self.is_indexing() || !self.desk.is_asleep()
+        self.is_indexing() || self.roots.lock().is_search_behind() || !self.desk.is_asleep()
     }
 }
 

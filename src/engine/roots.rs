@@ -6,34 +6,65 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::worker::Desk;
+use crate::Settings;
+use crate::error::Result;
 use crate::memory::Indexer;
+use crate::search::Finder;
 use crate::workspace::resolve;
 
 pub(super) struct Roots {
     folders: Vec<PathBuf>,
     /// By the root's real path. A root is indexed only once a document in it has been opened.
     indexers: FxHashMap<PathBuf, Arc<Indexer>>,
+    /// Likewise, but only once the root has been searched.
+    finders: FxHashMap<PathBuf, Arc<Finder>>,
     desk: Arc<Desk>,
 }
 
 impl Roots {
     pub fn new(desk: Arc<Desk>) -> Self {
-        Self { folders: Vec::new(), indexers: FxHashMap::default(), desk }
+        Self { folders: Vec::new(), indexers: FxHashMap::default(), finders: FxHashMap::default(), desk }
     }
 
     /// True if they have changed.
     pub fn set(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> bool {
         let old = std::mem::replace(&mut self.folders, folders.into_iter().collect());
-        self.indexers.retain(|root, _| {
+        let stands = |root: &PathBuf| {
             self.folders.iter().any(|folder| resolve(folder) == *root)
                 && nested(&old, root) == nested(&self.folders, root)
-        });
+        };
+        self.indexers.retain(|root, _| stands(root));
+        self.finders.retain(|root, _| stands(root));
         old != self.folders
     }
 
     /// Stops every index. One starts afresh when it is next asked for.
     pub fn forget(&mut self) {
         self.indexers.clear();
+        self.forget_search();
+    }
+
+    pub fn forget_search(&mut self) {
+        self.finders.clear();
+    }
+
+    /// The real path of each root.
+    pub fn all(&self) -> std::collections::BTreeSet<PathBuf> {
+        self.folders.iter().map(|folder| resolve(folder)).collect()
+    }
+
+    pub fn finder(&mut self, root: &Path, settings: Arc<Settings>) -> Result<Arc<Finder>> {
+        if !self.finders.contains_key(root) {
+            let desk = self.desk.clone();
+            let finder = Finder::start(root, nested(&self.folders, root), settings, move || desk.is_in_demand())?;
+            self.finders.insert(root.to_owned(), finder.into());
+        }
+        Ok(self.finders[root].clone())
+    }
+
+    /// Whether search has work left in any root.
+    pub fn is_search_behind(&self) -> bool {
+        self.finders.values().any(|finder| finder.condition().1)
     }
 
     /// The innermost root that holds `path`, as it is written or once links are followed.

@@ -23,6 +23,8 @@ const LAST_RETRY: Duration = Duration::from_secs(120);
 
 /// A document that is open this long is worth learning.
 const GLANCE_DELAY: Duration = Duration::from_millis(300);
+/// After this long with no edit or request, the search index may have the processor again.
+const TYPING_PAUSE: Duration = Duration::from_millis(1000);
 /// Work ahead may run for this long at a stretch. Over time it gets one part in `LEARNING_SHARE`, so that a laptop stays
 /// cool. Only getting ready for a new line is exempt.
 const LEARNING_BURST: Duration = Duration::from_secs(5);
@@ -61,6 +63,8 @@ struct Queue {
     interrupt: Interrupt,
     /// Whether the job was started on an edit, and has yet to be looked at.
     guessing: bool,
+    /// When the last edit or request came.
+    touched: Option<Instant>,
     /// Rationed work waits until this time.
     resting: Option<Instant>,
     /// Whether the model is broken or being fetched, so that a job should not wait for it.
@@ -100,6 +104,7 @@ impl Desk {
     /// Moves the work ahead to `view`, with a `job` to run there as soon as that is worth it.
     pub fn focus(&self, view: View, job: Option<Arc<Job>>) {
         self.change(|queue| {
+            queue.touched = Some(Instant::now());
             // Typing in one document does not cancel what someone waits for in another.
             let elsewhere = |old: &mut Arc<Job>| {
                 old.is_awaited() && old.stage() == Stage::Running && old.view.home.number != view.home.number
@@ -132,6 +137,7 @@ impl Desk {
     /// Has `job` run before all else, or an equal one that was started on the edit. Returns the one to wait for.
     pub fn submit(&self, job: Job) -> Arc<Job> {
         self.change(|queue| {
+            queue.touched = Some(Instant::now());
             let equal = |old: &Arc<Job>| {
                 old.trigger == job.trigger
                     && old.view.is_at(&job.view)
@@ -223,6 +229,11 @@ impl Desk {
         let mut queue = self.queue.lock();
         queue.absent = true;
         queue.job.iter().filter(|job| job.is_awaited()).for_each(|job| job.end(Stage::Failed));
+    }
+
+    /// Whether a completion has just been asked for, or is likely to be.
+    pub fn is_in_demand(&self) -> bool {
+        self.queue.lock().touched.is_some_and(|at| at.elapsed() < TYPING_PAUSE)
     }
 
     pub fn is_asleep(&self) -> bool {

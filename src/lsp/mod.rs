@@ -1,5 +1,6 @@
 //! The language server. Only this module knows the protocol.
 
+mod actions;
 mod items;
 pub(crate) mod position;
 mod recorder;
@@ -29,6 +30,9 @@ pub fn serve(base: Settings, overrides: Vec<String>) -> Result<ExitCode> {
         .custom_method("attune/statistics", Server::statistics)
         .custom_method("attune/explain", Server::explain)
         .custom_method("attune/dismiss", Server::dismiss)
+        .custom_method("attune/search", Server::search)
+        .custom_method("attune/scaffold", Server::scaffold)
+        .custom_method("attune/summary", Server::summary)
         .finish();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().at("tokio".as_ref())?;
     let service = runtime.block_on(transport::run(service, socket, std::io::stdin(), std::io::stdout()));

@@ -19,5 +19,7 @@ mod watch;
 pub(crate) use indexer::Indexer;
 pub(crate) use lines::{Lines, learnable};
 pub(crate) use names::Names;
+pub(crate) use project::Origin;
 pub(crate) use shelf::Shelf;
 pub(crate) use similar::{Excerpt, Place, similar};
+pub(crate) use watch::Watch;

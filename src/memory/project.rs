@@ -15,7 +15,7 @@ use crate::{limits, text};
 
 /// What a file's indexed text was read from.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Disk(Stamp),
     /// An open buffer, by the hash of its text.
     Buffer(u64),

@@ -1,10 +1,9 @@
 //! Keeps the index of a large root in the cache, so that the next start need only read what has changed.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -13,18 +12,12 @@ use super::index::Index;
 use super::project::{Origin, Project};
 use super::shelf::Source;
 use crate::cache;
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 
 /// Changes whenever the layout does, or what may be learned from a file.
 const FORMAT: u64 = 2;
 /// Smaller roots are indexed about as fast as they would be loaded.
 pub(super) const WORTH_STORING_BYTES: usize = 8 << 20;
-/// An index that has not been written for this long is deleted when another is.
-const UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
-
-fn path_in(folder: &Path, root: &Path) -> PathBuf {
-    folder.join(format!("{:016x}", xxh3_64(root.as_os_str().as_encoded_bytes())))
-}
 
 fn checksum(contents: &[u8], suffixes: &[i32]) -> u64 {
     xxh3_64_with_seed(bytemuck::cast_slice(suffixes), xxh3_64(contents))
@@ -40,23 +33,16 @@ impl Project {
         // A path that is not Unicode cannot be written, and then the root is simply indexed each time.
         let Ok(contents) = postcard::to_stdvec(&(&index.lines, &index.files, origins)) else { return Ok(()) };
         let header = [FORMAT, contents.len() as u64, index.suffixes.len() as u64, checksum(&contents, &index.suffixes)];
-        let (_lock, path) = (cache::lock(folder)?, path_in(folder, &self.root));
-        #[cfg(unix)]
-        fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(folder)?;
-        let is_old = |entry: &fs::DirEntry| {
-            entry
-                .metadata()
-                .and_then(|found| found.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNUSED))
-        };
-        fs::read_dir(folder).at(folder)?.flatten().filter(is_old).for_each(|old| drop(fs::remove_file(old.path())));
-        let parts = [bytemuck::cast_slice(&header), &contents[..], bytemuck::cast_slice(&index.suffixes)];
-        cache::write(&path, |file| parts.iter().try_for_each(|part| file.write_all(part)).at(&path))
+        cache::write_for_root(
+            folder,
+            &self.root,
+            &[bytemuck::cast_slice(&header), &contents[..], bytemuck::cast_slice(&index.suffixes)],
+        )
     }
 
     /// Takes up the stored index. `None` if there is none, or it is damaged or of another format.
     pub(super) fn restore(&mut self, folder: &Path) -> Option<()> {
-        let file = File::open(path_in(folder, &self.root)).ok()?;
+        let file = File::open(cache::path_for_root(folder, &self.root)).ok()?;
         let (size, mut file, mut header) = (file.metadata().ok()?.len(), BufReader::new(file), [0u64; 4]);
         file.read_exact(bytemuck::cast_slice_mut(&mut header)).ok()?;
         let [format, length, count, sum] = header;
@@ -73,6 +59,7 @@ impl Project {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::fs;
 
     #[test]
     fn a_stored_index_is_brought_up_to_date_and_a_damaged_one_is_refused() {
@@ -92,7 +79,7 @@ mod tests {
         first.scan();
         assert!(first.update(None, usize::MAX));
         first.store(folder.path()).unwrap();
-        let stored = fs::read(path_in(folder.path(), root.path())).unwrap();
+        let stored = fs::read(cache::path_for_root(folder.path(), root.path())).unwrap();
         assert!(memchr::memmem::find(&stored, b"unsaved_").is_none());
         fs::write(root.path().join("changed.py"), "fresh_value = 2\n").unwrap();
         fs::remove_file(root.path().join("gone.py")).unwrap();
@@ -104,7 +91,7 @@ mod tests {
             [true, true, false, false]
         );
 
-        let (path, mut random) = (path_in(folder.path(), root.path()), fastrand::Rng::with_seed(6));
+        let (path, mut random) = (cache::path_for_root(folder.path(), root.path()), fastrand::Rng::with_seed(6));
         let good = fs::read(&path).unwrap();
         for round in 0..200 {
             let (mut bytes, at) = (good.clone(), if round < 32 { round } else { random.usize(..good.len()) });

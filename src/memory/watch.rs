@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use crate::workspace::Listing;
 
 /// Watches the folders that were listed, one by one, so that ignored trees cost nothing.
-pub(super) struct Watch {
+pub(crate) struct Watch {
     watcher: Option<RecommendedWatcher>,
     folders: BTreeSet<PathBuf>,
     files: Arc<Mutex<FxHashSet<PathBuf>>>,

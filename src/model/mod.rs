@@ -25,6 +25,6 @@ pub use manifest::Manifest;
 pub(crate) use matrices::Matrices;
 pub(crate) use reading::{Head, Reading, log_sum_exp};
 pub use source::Source;
-pub(crate) use spelling::spellings;
+pub(crate) use spelling::{for_fragments, spellings};
 pub(crate) use store::FORMAT as EXPORT_FORMAT;
 pub(crate) use vocabulary::{Healed, Passage, TokenId, Tokens, Vocabulary};

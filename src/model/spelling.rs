@@ -78,7 +78,7 @@ impl Spelling {
 
 /// The tokenizer, changed to take any piece of a file as it is: it puts no space first, pads and cuts nothing, and
 /// reads the spelling of every control token as text.
-pub(super) fn for_fragments(json: &str) -> Result<String> {
+pub(crate) fn for_fragments(json: &str) -> Result<String> {
     fn mend(part: &mut Value) {
         if let Some(parts) = part.as_array_mut() {
             parts.retain(|part| part["type"] != "Prepend");

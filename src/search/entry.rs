@@ -38,7 +38,8 @@ pub(crate) fn first_sentence(comment: &str) -> (String, String) {
     static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         let marks = r#"^\s*(/\*+!?|\*+/|\*+|//+!?|--+|#+|[rRuU]?("""|'''|"|'))|(\*+/|"""|''')\s*$"#;
         let markup = r"\{@\w+\s+#?([^}]*)\}|</?(?:p|code|b|i|em|tt|br|a|strong)\b[^>]*>|:\w+:`|`";
-        [marks, r"^[@\\](notice|dev|brief)\s+", markup, r"[.!?](\s+[^a-z]|$)"].map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+        [marks, r"^[@\\](notice|dev|brief)\s+", markup, r"[.!?](\s+[^a-z]|$)"]
+            .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
     let [marks, lead, markup, stop] = &*PATTERNS;
     let is_title = |line: &String| line.starts_with("@title") || line.starts_with("@author");
@@ -54,7 +55,7 @@ pub(crate) fn first_sentence(comment: &str) -> (String, String) {
 }
 
 /// The code of `definition` as [`Entry::code`] has it, and whether that is all of it.
-pub(crate) fn bare_code(source: &str, definition: &Definition, comments: &[Range<usize>]) -> (String, bool) {
+fn bare_code(source: &str, definition: &Definition, comments: &[Range<usize>]) -> (String, bool) {
     let Range { start, end } = definition.range;
     let end = source.floor_char_boundary(end.min(start + 8 * CODE_BYTES));
     let inside = comments[comments.partition_point(|comment| comment.start < start)..].iter();
@@ -83,8 +84,15 @@ pub(crate) fn bare_code(source: &str, definition: &Definition, comments: &[Range
 impl Entry {
     /// The entries of a document, each with the definition that it was made from.
     pub fn all(document: &Document) -> Vec<(Self, Definition)> {
+        Self::within(document, 0..document.text.len())
+    }
+
+    /// Those whose definitions reach into `range`.
+    pub fn within(document: &Document, range: Range<usize>) -> Vec<(Self, Definition)> {
         let Some(tree) = document.tree(&|| false) else { return Vec::new() };
-        let (source, comments) = (&*document.text, tree.comments());
+        let (source, definitions) = (&*document.text, tree.definitions(document.language, &document.text, range));
+        let reach = definitions.iter().map(|found| found.range.clone()).reduce(|a, b| a.start..a.end.max(b.end));
+        let Some(comments) = reach.map(|reach| tree.comments_within(reach)) else { return Vec::new() };
         let starts: Vec<usize> = text::lines(source).map(|line| line.start).collect();
         let entry = |definition: Definition| {
             let line = starts.partition_point(|&start| start <= definition.name.start) - 1;
@@ -99,13 +107,24 @@ impl Entry {
             let (kind, line, whole) = (definition.kind, line as u32, whole && has_body);
             Some((Self { kind, name, line, before_name, code, whole, has_body, summary, tag }, definition))
         };
-        tree.definitions(document.language, source).into_iter().filter_map(entry).collect()
+        definitions.into_iter().filter_map(entry).collect()
     }
 
     /// Whether its summary says what it does, so that the two can be learned from.
     pub fn is_described(&self) -> bool {
         let summary = self.summary.to_lowercase();
-        let empty = ["see ", "todo", "fixme", "inheritdoc", "copyright", "spdx-", "(non-javadoc", "deprecated", "solhint"];
+        let empty = [
+            "see ",
+            "todo",
+            "fixme",
+            "inheritdoc",
+            "copyright",
+            "spdx-",
+            "(non-javadoc",
+            "deprecated",
+            "solhint",
+            "args:",
+        ];
         summary.split(' ').count() >= 3 && !empty.iter().any(|start| summary.starts_with(start))
     }
 }
@@ -118,7 +137,10 @@ mod tests {
     #[test]
     fn the_first_sentence_has_no_markup() {
         for (comment, sentence) in [
-            ("/**\n * Adds a {@link Node} to\n * the <code>tree</code>. Then more.\n * @param a b\n */", "Adds a Node to the tree."),
+            (
+                "/**\n * Adds a {@link Node} to\n * the <code>tree</code>. Then more.\n * @param a b\n */",
+                "Adds a Node to the tree.",
+            ),
             ("/// @title T\n/// @notice Pays out, e.g. the fee\n/// @param to x", "Pays out, e.g. the fee"),
             ("r\"\"\"Parse a :class:`URL`.\r\n\r\n    More.\"\"\"", "Parse a URL."),
             ("/** {@inheritDoc} */", "{@inheritDoc}"),
@@ -132,6 +154,9 @@ mod tests {
     fn code_has_no_comments_and_no_credentials() {
         let text = "class A:\n    def f(self):\n        '''Does a thing.'''\n        # why\n\n        password = 'hunter22'\n        return 1  # so\n";
         let (entry, _) = &Entry::all(&Document::new(text, Language::detect("python", "".as_ref())))[0];
-        assert_eq!((&*entry.code, &*entry.summary, entry.line, entry.whole), ("def f(self):\n    return 1", "Does a thing.", 1, false));
+        assert_eq!(
+            (&*entry.code, &*entry.summary, entry.line, entry.whole),
+            ("def f(self):\n    return 1", "Does a thing.", 1, false)
+        );
     }
 }

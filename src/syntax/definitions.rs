@@ -11,6 +11,9 @@ use crate::text;
 /// The longest name of a statement that has none of its own.
 const TITLE_BYTES: usize = 60;
 
+/// How far above a definition its doc comment may start.
+const DOC_BYTES: usize = 8 << 10;
+
 /// What a definition is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,7 +58,10 @@ fn comments_above(source: &str, comments: &[Range<usize>], mut start: usize) -> 
         gap.len() < 200
             && gap.trim().is_empty()
             && text::lines(gap).count() <= 2
-            && source[text::line_at(source, comment.start).start..comment.start].trim_start_matches('\u{feff}').trim().is_empty()
+            && source[text::line_at(source, comment.start).start..comment.start]
+                .trim_start_matches('\u{feff}')
+                .trim()
+                .is_empty()
     });
     run.cloned().reduce(|below, above| above.start..below.end)
 }
@@ -66,11 +72,13 @@ fn docstring(body: Node) -> Option<Range<usize>> {
 }
 
 impl Tree {
-    /// The definitions, in the order of the text. A statement inside another is part of that one.
-    pub fn definitions(&self, language: &Language, source: &str) -> Vec<Definition> {
+    /// The definitions that reach into `within`, in the order of the text. A statement inside another is part of that one.
+    pub fn definitions(&self, language: &Language, source: &str, within: Range<usize>) -> Vec<Definition> {
         let Some(query) = language.grammar.as_ref().map(|grammar| grammar.definitions()) else { return Vec::new() };
-        let (comments, mut cursor, mut found) = (self.comments(), QueryCursor::new(), Vec::<Definition>::new());
-        let mut matches = cursor.set_max_start_depth(Some(QUERY_DEPTH)).matches(query, self.0.root_node(), source.as_bytes());
+        let (mut cursor, mut found) = (QueryCursor::new(), Vec::<Definition>::new());
+        cursor.set_byte_range(within.clone());
+        let mut matches =
+            cursor.set_max_start_depth(Some(QUERY_DEPTH)).matches(query, self.0.root_node(), source.as_bytes());
         while let Some(matched) = matches.next() {
             let captured = |name: &str| {
                 let index = query.capture_index_for_name(name)?;
@@ -87,14 +95,23 @@ impl Tree {
             let title = &source[range.start..source.floor_char_boundary(range.end.min(range.start + TITLE_BYTES))];
             let title = range.start..range.start + title[text::line_at(title, 0)].trim_end().len();
             let body = node.child_by_field_name("value").unwrap_or(node).child_by_field_name("body");
-            let doc = match language.docstrings {
-                true => body.and_then(docstring),
-                false => comments_above(source, &comments, range.start),
-            };
+            let doc = body.filter(|_| language.docstrings).and_then(docstring);
             let body = if kind == Kind::Statement { Some(range.clone()) } else { body.map(|body| body.byte_range()) };
-            found.push(Definition { kind, name: captured("name").map_or(title, |name| name.byte_range()), range, body, doc });
+            found.push(Definition {
+                kind,
+                name: captured("name").map_or(title, |name| name.byte_range()),
+                range,
+                body,
+                doc,
+            });
         }
         found.sort_by_key(|definition| definition.range.start);
+        if !language.docstrings {
+            let near = found.iter().map(|found| found.range.start.saturating_sub(DOC_BYTES)..found.range.start);
+            let near = near.reduce(|first, next| first.start.max(within.start.saturating_sub(4 * DOC_BYTES))..next.end);
+            let comments = self.comments_within(near.unwrap_or_default());
+            found.iter_mut().for_each(|found| found.doc = comments_above(source, &comments, found.range.start));
+        }
         found
     }
 }
@@ -106,7 +123,11 @@ mod tests {
     #[test]
     fn each_language_finds_its_definitions_with_their_docs() {
         let samples = [
-            ("a.java", "class A {\n  int x; // no\n  /** Doc. */\n  @Deprecated\n  int alpha() { return 1; }\n  // no\n\n  A() {} }", "A"),
+            (
+                "a.java",
+                "class A {\n  int x; // no\n  /** Doc. */\n  @Deprecated\n  int alpha() { return 1; }\n  // no\n\n  A() {} }",
+                "A",
+            ),
             ("a.sol", "contract beta {\n  /// Doc.\n  function alpha() public {} }", "beta"),
             ("a.py", "@cache\ndef alpha():\n    'Doc.'\n    return 1\n# no\ndef beta(): pass\n", "beta"),
             ("a.rs", "/// Doc.\n/// More.\n#[inline]\nfn alpha() {}\nfn beta() {}", "beta"),
@@ -120,7 +141,11 @@ mod tests {
         for (file, sample, undocumented) in samples {
             for source in [sample.to_owned(), sample.replace('\n', "\r\n")] {
                 let language = Language::detect("", file.as_ref());
-                let found = Tree::parse(language, &source, None, &|| false).unwrap().definitions(language, &source);
+                let found = Tree::parse(language, &source, None, &|| false).unwrap().definitions(
+                    language,
+                    &source,
+                    0..source.len(),
+                );
                 let (with, without): (Vec<_>, Vec<_>) = found.iter().partition(|found| found.doc.is_some());
                 assert_eq!((with.len(), without.len()), (1, 1), "{file}");
                 assert!(source[with[0].name.clone()].ends_with("alpha"), "{file}");

@@ -36,7 +36,7 @@ pub struct Language {
 pub(super) struct Grammar {
     pub parser: tree_sitter::Language,
     /// The queries for identifiers and for definitions, each compiled when it is first needed.
-queries: [(&'static str, OnceLock<Query>); 2],
+    queries: [(&'static str, OnceLock<Query>); 2],
 }
 
 impl Grammar {
@@ -58,7 +58,7 @@ impl Default for Language {
     fn default() -> Self {
         let [ids, extensions, comments, imports] = Default::default();
         let (quotes, (offside, doc, docstrings, grammar)) = ("\"'".into(), Default::default());
-Self { name: "text", ids, extensions, comments, imports, quotes, offside, doc, docstrings, grammar }
+        Self { name: "text", ids, extensions, comments, imports, quotes, offside, doc, docstrings, grammar }
     }
 }
 
@@ -130,6 +130,11 @@ impl Language {
         let Some(grammar) = &self.grammar else { return false };
         grammar.parser.id_for_node_kind(word, false) != 0
             || ["true", "false", "null", "none", "nil", "this", "self"].contains(&&*word.to_lowercase())
+    }
+
+    /// What starts a comment that runs to the end of its line.
+    pub(crate) fn line_comment(&self) -> &str {
+        self.comments.first().map_or("#", |start| start)
     }
 
     /// Whether a line, without its indent, is only a comment.

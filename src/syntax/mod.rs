@@ -63,8 +63,16 @@ impl Tree {
 
     /// The places of the comments, in order.
     pub fn comments(&self) -> Vec<Range<usize>> {
+        self.comments_within(0..usize::MAX)
+    }
+
+    /// Those of them that reach into `range`.
+    pub fn comments_within(&self, range: Range<usize>) -> Vec<Range<usize>> {
         let mut comments = Vec::new();
         self.walk(|node| {
+            if node.end_byte() < range.start || node.start_byte() > range.end {
+                return false;
+            }
             let is_comment = node.is_extra() && !node.is_error() && node.kind() != "line_continuation";
             comments.extend(is_comment.then(|| node.byte_range()));
             !is_comment

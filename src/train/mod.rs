@@ -1,4 +1,4 @@
-//! Trains the weights in `models/`: the GRU, token rarities, the adapter's feature map, and the gate.
+//! Trains the weights in `models/`: the GRU, token rarities, the adapter's feature map, the gate, and the search adapter.
 
 mod episodes;
 mod examples;
@@ -7,6 +7,7 @@ mod gate;
 mod gru;
 mod newcomer;
 mod readings;
+mod search;
 mod start;
 mod subwords;
 
@@ -18,6 +19,7 @@ use serde::Serialize;
 pub use self::gate::Score;
 pub use self::gru::{GruOptions, GruSummary, Validation, gru};
 pub(crate) use self::newcomer::fit_new_model;
+pub use self::search::{SearchOptions, search};
 pub use self::start::{StartOptions, start};
 pub use crate::adapt::meta::Method;
 use crate::error::{Error, Result};

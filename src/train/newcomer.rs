@@ -26,7 +26,7 @@ const SOURCES: [(&str, &str); 12] = sources![
     "eval/run.rs",
     "eval/report.rs",
     "eval/summary.rs",
-    "lsp/server.rs",
+    "lsp/server/mod.rs",
     "memory/recall.rs",
     "memory/indexer.rs",
     "runtime/graph.rs",

@@ -51,9 +51,7 @@ struct Inner<'a> {
     steps: usize,
 }
 
-impl Adaptable for Inner<'_> {
-    type Task = Task;
-
+impl Adaptable<Task> for Inner<'_> {
     fn adapt(&mut self, start: &[DMatrix<f32>], task: &Task) -> Result<Vec<DMatrix<f32>>> {
         self.tuner.restart(Some(start))?;
         self.tuner.plan(&task.support, self.vocabulary, self.steps);

@@ -1,5 +1,7 @@
 //! The handlers. Each does its work on the documents before it first waits, so that work keeps the messages' order.
 
+mod extras;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
@@ -12,6 +14,8 @@ use tower_lsp_server::gen_lsp_types::*;
 use tower_lsp_server::jsonrpc::{Error as RpcError, Result};
 use tower_lsp_server::{Client, LanguageServer};
 
+use self::extras::typed;
+use super::actions::{self, ACTIONS};
 use super::items::Cursor;
 use super::position::Encoding;
 use super::recorder::Recorder;
@@ -27,6 +31,7 @@ struct Terms {
     encoding: Encoding,
     shows_progress: bool,
     gives_configuration: bool,
+    takes_snippets: bool,
 }
 
 #[derive(Default)]
@@ -174,10 +179,10 @@ impl Server {
     }
 
     pub async fn explain(&self, at: TextDocumentPositionParams) -> Result<Value> {
-        let (name, engine) = (name_of(&at.text_document.uri), self.engine.clone());
+        let name = name_of(&at.text_document.uri);
         let cursor =
             self.cursor(&name, at.position).ok_or_else(|| RpcError::invalid_params(format!("{name} is not open")))?;
-        let explain = move || -> crate::Result<Value> {
+        let explain = move |engine: &Engine| {
             let mut suggestions = engine.complete(&name, cursor.offset, Trigger::Automatic)?.suggestions;
             if suggestions.is_empty() {
                 suggestions = engine.complete(&name, cursor.offset, Trigger::Explicit)?.suggestions;
@@ -187,8 +192,7 @@ impl Server {
             let report = format!("{}{text}\n\n{explanation}", cursor.before());
             Ok(json!({"suggestion": suggestions.first(), "report": report, "explanation": explanation}))
         };
-        let explained = tokio::task::spawn_blocking(explain).await.map_err(|_| RpcError::internal_error())?;
-        explained.map_err(|problem| RpcError { message: problem.to_string().into(), ..RpcError::internal_error() })
+        self.aside(explain).await
     }
 
     pub async fn dismiss(&self, params: DocumentParams) {
@@ -253,6 +257,7 @@ impl LanguageServer for Server {
         self.terms.get_or_init(|| Terms {
             encoding,
             shows_progress: client.window.as_ref().and_then(|window| window.work_done_progress) == Some(true),
+            takes_snippets: json!(client.workspace)["workspaceEdit"]["snippetEditSupport"] == true,
             gives_configuration: client.workspace.as_ref().and_then(|workspace| workspace.configuration) == Some(true),
         });
         #[expect(deprecated, reason = "clients with one root may send only `rootUri`")]
@@ -272,7 +277,9 @@ impl LanguageServer for Server {
             "textDocumentSync": {"openClose": true, "change": TextDocumentSyncKind::Incremental},
             "inlineCompletionProvider": true,
             "completionProvider": (!inline).then(|| json!({"triggerCharacters": [" ", "(", "."]})),
-            "executeCommandProvider": {"commands": [RECORD, STATISTICS]},
+            "workspaceSymbolProvider": true,
+            "codeActionProvider": {"codeActionKinds": [actions::KIND]},
+            "executeCommandProvider": {"commands": [RECORD, STATISTICS, ACTIONS[0].1, ACTIONS[1].1]},
             "workspace": {"workspaceFolders": {"supported": true, "changeNotifications": true}},
         });
         Ok(InitializeResult {
@@ -365,7 +372,18 @@ impl LanguageServer for Server {
         })))
     }
 
+    async fn symbol(&self, params: WorkspaceSymbolParams) -> Result<Option<WorkspaceSymbolResponse>> {
+        typed(self.symbols(params.query).await)
+    }
+
+    async fn code_action(&self, params: CodeActionParams) -> Result<Option<Vec<CodeActionResponse>>> {
+        typed(self.code_actions(params).await?)
+    }
+
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<LspAny>> {
+        if let Some((action, ..)) = ACTIONS.into_iter().find(|known| known.1 == params.command) {
+            return self.perform(action, params.arguments.unwrap_or_default()).await.map(|()| None);
+        }
         let message = match params.command.as_str() {
             RECORD => self.record().map_err(|problem| RpcError::invalid_params(problem.to_string()))?,
             STATISTICS => self.state.lock().statistics.total().to_string(),

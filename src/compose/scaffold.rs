@@ -1,0 +1,251 @@
+//! Turns a comment that describes missing code into a skeleton of that code.
+
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+use super::{Insertion, quoted, remark, stops};
+use crate::decode::Guess;
+use crate::document::Document;
+use crate::engine::writer::{Line, Writer};
+use crate::error::Result;
+use crate::memory::learnable;
+use crate::page::Site;
+use crate::search::{Entry, words};
+use crate::syntax::{Kind, Tree};
+use crate::text::{self, Nesting};
+use crate::workspace::secrets;
+
+/// How much of the prompt the examples may take, and one of them, and the text above the comment.
+const EXAMPLES_BYTES: usize = 1_500;
+const EXAMPLE_BYTES: usize = 800;
+const ABOVE_BYTES: usize = 300;
+const MOST_LINES: usize = 24;
+const DESCRIPTION_BYTES: usize = 400;
+
+/// A comment that asks for code.
+#[derive(Debug, Clone)]
+pub(crate) struct Request {
+    pub description: String,
+    /// The start of its first line, and the end of its last.
+    start: usize,
+    pub end: usize,
+    indent: String,
+    /// Whether it is inside a function, and so asks for statements.
+    inside: bool,
+}
+
+impl Request {
+    /// The comment on the line at `offset`, unless it is too short to describe anything or is a definition's own.
+    pub fn at(document: &Document, offset: usize) -> Option<Self> {
+        static MARKS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+            [r"^\s*(/\*+!?|\*+/|\*+|//+!?|--+|#+)|\*+/\s*$", r"(?i)^@?(todo|fixme)\b(\([^)]*\))?[:\s-]*"]
+                .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+        });
+        let (source, language) = (&*document.text, document.language);
+        let line = text::line_at(source, offset);
+        let code = |line: std::ops::Range<usize>| source[line].trim_start_matches('\u{feff}').trim();
+        language.is_comment(code(line.clone())).then_some(())?;
+        let tree = document.tree(&|| false)?;
+        let comments = tree.comments_within(line.start.saturating_sub(4_000)..line.end + 4_000);
+        let alone = |comment: &&std::ops::Range<usize>| {
+            code(text::line_at(source, comment.start).start..comment.start).is_empty()
+        };
+        let trimmed =
+            |comment: &std::ops::Range<usize>| comment.start..comment.start + source[comment.clone()].trim_end().len();
+        let comments: Vec<_> = comments.iter().filter(alone).map(trimmed).collect();
+        let is_todo = |comment: &std::ops::Range<usize>| {
+            MARKS[1].is_match(MARKS[0].replace(&source[comment.clone()], "").trim_start())
+        };
+        let mut runs = comments.chunk_by(|a, b| {
+            let gap = &source[a.end..b.start];
+            gap.trim().is_empty() && text::lines(gap).count() <= 2 && !is_todo(b)
+        });
+        let run = runs.find(|run| run[0].start <= line.end && line.start <= run[run.len() - 1].end)?;
+        let (start, end) = (text::line_at(source, run[0].start).start, run[run.len() - 1].end);
+        code(end..text::line_at(source, end).end).is_empty().then_some(())?;
+
+        let lines =
+            learnable(&source[run[0].start..end]).flatten().map(|line| MARKS[0].replace_all(line, "").into_owned());
+        let prose = lines.collect::<Vec<_>>().join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
+        let description = MARKS[1].replace(&prose[..prose.floor_char_boundary(DESCRIPTION_BYTES)], "").into_owned();
+        let near = tree.definitions(language, source, start..(end + 400).min(source.len()));
+        let is_doc = near.iter().any(|near| near.doc.as_ref().is_some_and(|doc| doc.contains(&run[0].start)));
+        let wanted = if prose.starts_with(&description) {
+            !is_doc && description.split(' ').count() >= 3
+        } else {
+            description.contains(' ')
+        };
+        let indent = text::indent(source[start..].trim_start_matches('\u{feff}'));
+        // Where no bracket ends a body, a comment at its end is outside the tree's function, and only its indent tells.
+        let above = source[..start].trim_end().len();
+        let around = tree.definitions(language, source, above.saturating_sub(1)..end);
+        let inside = around.iter().filter(|around| around.kind == Kind::Function).any(|around| {
+            let deeper = indent.len() > text::indent(&source[text::line_at(source, around.range.start)]).len();
+            around.range.start < start && (around.range.end >= end || (language.offside && deeper))
+        });
+        wanted.then(|| Self { description, start, end: text::line_at(source, end).end, indent: indent.into(), inside })
+    }
+
+    /// The prompt, up to the end of the comment: the text above, and each example after a comment like this one.
+    pub fn prompt(&self, site: &Site, examples: &[Arc<Entry>]) -> String {
+        let (source, language, indent) = (&*site.document.text, site.page.language(), &self.indent);
+        let (mut room, mut shown) = (EXAMPLES_BYTES, Vec::new());
+        for example in examples.iter().filter(|example| example.code.len() <= EXAMPLE_BYTES) {
+            let about =
+                if example.is_described() { example.summary.clone() } else { words::split(&example.name).join(" ") };
+            let text = format!("{indent}{}\n{}\n", remark(language, &about), quoted(&example.code, indent, usize::MAX));
+            if let Some(left) = room.checked_sub(text.len()) {
+                room = left;
+                shown.insert(0, text);
+            }
+        }
+        // The room that the examples leave goes to the file.
+        let from = source.floor_char_boundary(self.start.saturating_sub(ABOVE_BYTES + room));
+        let from = if from == 0 { 0 } else { text::line_at(source, from).end.min(self.start) };
+        let above = learnable(source[from..self.start].trim_start_matches('\u{feff}')).flatten();
+        let above = above.collect::<Vec<_>>().join("\n");
+        let [first, second] = if self.inside { [shown.concat(), above] } else { [above, shown.concat()] };
+        format!("\n{first}{second}{indent}{}", remark(language, &self.description))
+    }
+
+    /// Whether `text`, put in after the comment, is whole code that adds no syntax error.
+    fn parses(&self, document: &Document, text: &str) -> bool {
+        let (edited, end) = (document.edited(self.end..self.end, text), self.end + text.len());
+        let (Some(before), Some(tree)) = (document.tree(&|| false).map(Tree::errors), edited.tree(&|| false)) else {
+            return false;
+        };
+        let is_new = |found: &crate::syntax::Definition| found.range.start > self.end && found.range.end <= end;
+        tree.errors() <= before
+            && !tree.awaits_block(end)
+            && (self.inside || tree.definitions(document.language, &edited.text, self.end..end).iter().any(is_new))
+    }
+
+    /// The longest start of `text`, in whole lines, that parses once the blocks that it leaves open are closed.
+    fn closed(&self, document: &Document, text: &str) -> Option<String> {
+        let (language, mut open, mut nesting, mut tries) =
+            (document.language, Vec::new(), Nesting::default(), Vec::new());
+        for line in text::lines(text).filter(|line| !text[line.clone()].trim().is_empty()) {
+            let (indent, code) = (text::indent(&text[line.clone()]), text[line.clone()].trim());
+            for byte in code.bytes().filter(|_| !language.is_comment(code)) {
+                nesting.push(byte, &language.quotes);
+                open.resize(nesting.open.len(), indent);
+            }
+            let closers: String = open.iter().rev().map(|indent| format!("\n{indent}}}")).collect();
+            let ends = match code.ends_with(':') && language.docstrings {
+                true => format!("\n{indent}{}pass", if indent.starts_with('\t') { "\t" } else { "    " }),
+                false => closers,
+            };
+            tries.extend(
+                nesting.open.iter().all(|&closer| closer == b'}').then(|| format!("{}{ends}", &text[..line.end])),
+            );
+        }
+        tries.into_iter().rev().find(|text| self.parses(document, text))
+    }
+
+    /// Of the ways to finish a line, the likeliest that is code and does not define what the file already does.
+    fn pick(&self, lines: Vec<Line>, origin: &Site) -> Option<Line> {
+        let (language, body) = (origin.page.language(), origin.page.body());
+        lines.into_iter().find(|line| {
+            let whole = line.text();
+            let (code, is_head) = (whole.trim(), !self.inside && text::indent(&whole) == self.indent);
+            let is_repeat = || (0..body.lines.len()).any(|other| body.lines.line(other) == code);
+            let defines = is_head && !words::defined_name(code).is_empty() && !code.starts_with(['@', '#', ')']);
+            !(code.is_empty() || language.is_comment(code) || defines && is_repeat())
+                && secrets::credentials(code.as_bytes()).is_empty()
+        })
+    }
+
+    /// Has `writer`, whose cursor is at the comment's end, write the scaffold. `None` if nothing that it writes parses.
+    pub fn write(&self, mut writer: Writer, nearest: Option<&Entry>) -> Result<Option<Insertion>> {
+        let (origin, mut guesses) = (writer.site.clone(), Vec::<(usize, Guess)>::new());
+        let (document, language) = (&*origin.document, origin.page.language());
+        let written = |writer: &Writer| writer.site.document.text[self.end..writer.site.offset].to_owned();
+        let (mut text, mut whole) = (String::new(), false);
+        writer.put(&format!("\n{}", self.indent));
+        while guesses.len() < MOST_LINES {
+            writer.goal.lines =
+                if whole || text.lines().skip(1).any(|line| text::indent(line) != self.indent) { 1 } else { 3 };
+            let mut line = self.pick(writer.ends()?, &origin);
+            if line.is_none() && !whole {
+                // It wants to go on with a comment, so it is started off as the nearest example starts.
+                let start = nearest
+                    .filter(|_| text.is_empty() && !self.inside)
+                    .and_then(|entry| entry.code.split([' ', '\n']).next());
+                writer.put(start.unwrap_or_default());
+                writer.goal.lines = 4;
+                line = self.pick(writer.ends()?, &origin);
+            }
+            let Some(line) = line else { break };
+            let (depth, code) = (text::indent(line.site.before()).len(), line.text().trim().to_owned());
+            let depth =
+                depth + if line.site.before().trim().is_empty() { text::indent(&line.guess.text).len() } else { 0 };
+            let after_blank = written(&writer)[text.len()..].matches('\n').count() > 1;
+            let is_next = whole && depth == self.indent.len() && (after_blank || (!self.inside && language.docstrings));
+            let is_loop = code.len() > 12 && text.lines().filter(|old| old.trim() == code).count() >= 2;
+            if depth < self.indent.len() || is_next || is_loop {
+                break;
+            }
+            guesses.push((writer.site.offset - self.end, line.guess.clone()));
+            writer.put(&line.guess.text);
+            text = written(&writer);
+            whole = self.parses(document, &text);
+            let has_ended = depth == self.indent.len() && code.starts_with('}')
+                || whole && (!language.offside || code.ends_with(';'));
+            if (has_ended && !self.inside) || !writer.start_line()? {
+                break;
+            }
+        }
+        Ok(self
+            .closed(document, &text)
+            .map(|text| Insertion::new(&document.text, self.end, &text, stops::choose(&text, &guesses, language))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(name: &str, fixture: &str) -> Option<(Request, Site)> {
+        let site = Site::fixture(name, fixture);
+        Request::at(&site.document, site.offset).map(|request| (request, site))
+    }
+
+    #[test]
+    fn a_todo_or_a_loose_comment_asks_for_code_and_a_doc_comment_does_not() {
+        for (name, fixture, expected) in [
+            (
+                "a.java",
+                "class A {\n  // TODO(ann): add two$0\n  // numbers\n  int f() {}\n}",
+                Some(("add two numbers", false)),
+            ),
+            ("a.java", "class A {\n  /** Adds two$0 numbers. */\n  int f() {}\n}", None),
+            (
+                "a.java",
+                "class A {\r\n  /*\r\n   * Adds two$0 numbers.\r\n   */\r\n\r\n}",
+                Some(("Adds two numbers.", false)),
+            ),
+            ("a.java", "class A { void f() {\n  // add two$0 numbers\n} }", Some(("add two numbers", true))),
+            ("a.java", "class A {\n  int a; // add two$0 numbers\n}", None),
+            ("a.py", "def f():\n    a = 1\n    # add two$0 numbers\n", Some(("add two numbers", true))),
+            ("a.py", "\u{feff}# TODO: add two$0 numbers\n", Some(("add two numbers", false))),
+            ("a.py", "s = '''\n# add two$0 numbers\n'''", None),
+            ("a.rs", "fn f() {}\n// TODO$0\n", None),
+        ] {
+            let found = request(name, fixture).map(|found| found.0);
+            assert_eq!(found.as_ref().map(|found| (&*found.description, found.inside)), expected, "{fixture}");
+        }
+    }
+
+    #[test]
+    fn what_breaks_off_is_cut_back_and_closed() {
+        let closed = |name, fixture, text| {
+            request(name, fixture).and_then(|(request, site)| request.closed(&site.document, text))
+        };
+        let (java, start) = ("class A {\n  // add two numbers$0\n}", "\n  int add() {\n    if (a) {\n      b();");
+        let broken = format!("{start}\n      c(1,");
+        assert_eq!(closed("a.java", java, &broken).unwrap(), format!("{start}\n    }}\n  }}"));
+        assert_eq!(closed("a.java", java, "\n  int a = 1;"), None);
+        assert_eq!(closed("a.py", "# add two numbers$0", "\ndef add():\n    f(").unwrap(), "\ndef add():\n    pass");
+    }
+}

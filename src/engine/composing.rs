@@ -1,0 +1,112 @@
+//! The engine's scaffolds and summaries.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Engine;
+use crate::compose::{Action, Insertion, scaffold, summary};
+use crate::document::Document;
+use crate::error::{Error, Result};
+use crate::page::{Page, Site};
+use crate::search::{Entry, Sought, Stage};
+use crate::syntax::{Kind, Language};
+
+/// How many examples are retrieved. The prompt takes as many as it has room for.
+const EXAMPLES: usize = 8;
+/// How long a request waits for the workspace's files to be read for the first time.
+const INDEX_WAIT: Duration = Duration::from_millis(600);
+
+impl Engine {
+    fn document(&self, name: &str, offset: usize) -> Result<Option<Arc<Document>>> {
+        let open = self.find(name)?;
+        let open = open.lock();
+        match open.document.text.is_char_boundary(offset) {
+            true => Ok(self.serves(&open).then(|| open.document.clone())),
+            false => Err(Error::Input(format!("{name}: offset {offset} is not a place in the text"))),
+        }
+    }
+
+    /// What can be written at a byte offset. It needs no model and no index.
+    pub fn actions(&self, name: &str, offset: usize) -> Result<Vec<Action>> {
+        let Some(document) = self.document(name, offset)? else { return Ok(Vec::new()) };
+        let scaffold = scaffold::Request::at(&document, offset).map(|_| Action::Scaffold);
+        Ok(scaffold.or_else(|| summary::Request::at(&document, offset).map(|_| Action::Summary)).into_iter().collect())
+    }
+
+    /// The definitions in a document's root and language that are nearest to what is sought, the best first.
+    fn examples(&self, name: &str, sought: Sought, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Arc<Entry>>> {
+        let open = self.find(name)?;
+        let (path, language) =
+            Some(open.lock()).map(|open| (open.path.clone(), open.document.language)).expect("it is there");
+        let root = path.and_then(|path| self.roots.lock().holding(&path)).filter(|_| self.settings().memory.enabled);
+        let Some(finder) = root.map(|root| self.finder(&root)).transpose()? else { return Ok(Vec::new()) };
+        finder.wait(Stage::Encoding, Instant::now() + INDEX_WAIT, &|_| ());
+        let is_example = |path: &Path, entry: &Entry| {
+            wanted(entry) && Language::of_file(path).is_some_and(|found| found.name == language.name)
+        };
+        let mut examples: Vec<Arc<Entry>> =
+            finder.find(sought, is_example)?.0.into_iter().map(|found| found.entry).collect();
+        examples.dedup_by(|a, b| a.code == b.code);
+        examples.truncate(EXAMPLES);
+        Ok(examples)
+    }
+
+    /// Writes a scaffold for the comment at a byte offset, or a doc comment for the function whose head is there. The
+    /// document is left as it is. `None` if nothing that the model wrote fits.
+    pub fn compose(&self, name: &str, offset: usize, action: Action) -> Result<Option<Insertion>> {
+        self.compose_after(name, offset, action, true).map(|composed| composed.0)
+    }
+
+    /// [`Self::compose`], with the examples that it was given if it was to `retrieve` any.
+    pub(crate) fn compose_after(
+        &self,
+        name: &str,
+        offset: usize,
+        action: Action,
+        retrieve: bool,
+    ) -> Result<(Option<Insertion>, Vec<Arc<Entry>>)> {
+        let refused = |why: &str| Error::Input(format!("{name}: {why}"));
+        let document =
+            self.document(name, offset)?.ok_or_else(|| refused("it holds secrets, or attune is turned off for it"))?;
+        let examples = |sought, wanted: fn(&Entry) -> bool| {
+            if retrieve { self.examples(name, sought, wanted) } else { Ok(Vec::new()) }
+        };
+        match action {
+            Action::Scaffold => {
+                let request = scaffold::Request::at(&document, offset);
+                let request =
+                    request.ok_or_else(|| refused("there is no comment on that line that describes missing code"))?;
+                let found = examples(Sought::Described(&request.description), |entry| {
+                    entry.kind != Kind::Contract && (entry.whole || !entry.has_body)
+                })?;
+                let (examples, request) = (found.clone(), request.clone());
+                let written = self.errand(name, request.end, move |completer, view| {
+                    if !Arc::ptr_eq(&view.site.document, &document) {
+                        return Ok(None);
+                    }
+                    let prompt = request.prompt(&view.site, &examples);
+                    completer.write(view, prompt, view.site.clone(), |writer| {
+                        request.write(writer, examples.first().map(|first| &**first))
+                    })
+                });
+                Ok((written?, found))
+            }
+            Action::Summary => {
+                let request = summary::Request::at(&document, offset);
+                let request =
+                    request.ok_or_else(|| refused("no function without a doc comment starts on that line"))?;
+                let found = examples(Sought::Like(&request.entry), Entry::is_described)?;
+                let (examples, request) = (found.clone(), request.clone());
+                let written = self.errand(name, offset, move |completer, view| {
+                    // The memory reads the prompt as its page, and so can carry a summary over with the names swapped.
+                    let prompt = request.prompt(&document, &examples);
+                    let page = Arc::new(Document::new(&prompt, document.language));
+                    let site = Site { page: Page::whole(&page), offset: prompt.len(), document: page };
+                    completer.write(view, prompt, site, |writer| request.write(writer, &document, &examples))
+                });
+                Ok((written?, found))
+            }
+        }
+    }
+}

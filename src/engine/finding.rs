@@ -1,0 +1,75 @@
+//! The engine's search, over all its roots.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Engine;
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::progress::Report;
+use crate::search::{Finder, Found, Hit, Sought, Stage};
+use crate::workspace;
+
+/// How long a query waits for a root's files to be read for the first time. Then it answers from those that are.
+const FIRST_WAIT: Duration = Duration::from_secs(2);
+
+impl Engine {
+    /// The finder of a root, started if need be, with the open documents in place of their files.
+    pub(super) fn finder(&self, root: &Path) -> Result<Arc<Finder>> {
+        let settings = self.settings();
+        if !settings.enabled || !settings.memory.enabled {
+            return Err(Error::Setting(
+                "search reads the workspace, which `enabled` or `memory.enabled` forbids".into(),
+            ));
+        }
+        let finder = self.roots.lock().finder(root, settings)?;
+        let documents: Vec<_> = self.documents.iter().map(|open| open.clone()).collect();
+        let buffers = documents.iter().filter_map(|open| {
+            let open = open.lock();
+            Some((open.path.clone()?, open.document.clone()))
+        });
+        let is_searched = |(path, document): &(PathBuf, Arc<crate::document::Document>)| {
+            document.text.len() <= limits::INDEXED_FILE_BYTES
+                && self.roots.lock().holding(path).as_deref() == Some(root)
+        };
+        let buffers = buffers.filter(is_searched).map(|(path, document)| (workspace::resolve(&path), document));
+        finder.set_buffers(&buffers.collect::<Vec<_>>());
+        Ok(finder)
+    }
+
+    fn finders(&self) -> Result<Vec<Arc<Finder>>> {
+        let roots = self.roots.lock().all();
+        roots.iter().map(|root| self.finder(root)).collect()
+    }
+
+    /// Reads every root's files, and then makes their vectors on all threads for up to `patience`. What is done is cached.
+    pub fn prepare_search(&self, patience: Duration, report: Report) -> Result<()> {
+        let (finders, never) = (self.finders()?, Duration::from_secs(1 << 24));
+        finders.iter().for_each(|finder| finder.hurry());
+        finders.iter().for_each(|finder| finder.wait(Stage::Encoding, Instant::now() + never, report));
+        let deadline = Instant::now() + patience.min(never);
+        finders.iter().for_each(|finder| finder.wait(Stage::Ready, deadline, report));
+        Ok(())
+    }
+
+    /// Up to `most` functions, contracts and SQL statements that fit a description. The first call starts the index, and
+    /// until its vectors are ready only words are matched.
+    pub fn search(&self, query: &str, most: usize) -> Result<Found> {
+        if query.len() > limits::LINE_BYTES || !query.contains(char::is_alphanumeric) {
+            return Err(Error::Input(format!("a query needs some words, and at most {} bytes", limits::LINE_BYTES)));
+        }
+        let (deadline, mut matches) = (Instant::now() + FIRST_WAIT, Vec::new());
+        let mut found = Found { hits: Vec::new(), semantic: true, indexed: 0, fault: None };
+        for finder in self.finders()? {
+            finder.wait(Stage::Encoding, deadline, &|_| ());
+            let ((best, semantic), (indexed, _, fault)) =
+                (finder.find(Sought::Described(query), |_, _| true)?, finder.condition());
+            matches.extend(best.into_iter().take(most));
+            found.semantic &= semantic || indexed == 0;
+            (found.indexed, found.fault) = (found.indexed + indexed, found.fault.or(fault));
+        }
+        matches.sort_by(|a, b| b.score.total_cmp(&a.score));
+        Ok(Found { hits: matches.into_iter().take(most).map(|best| Hit::new(best, query)).collect(), ..found })
+    }
+}

@@ -1,0 +1,54 @@
+//! Search results, scaffolds and summaries in the protocol's terms.
+
+use serde_json::{Value, json};
+
+use super::position::Encoding;
+use crate::search::Hit;
+use crate::syntax::Kind;
+use crate::{Action, Insertion};
+
+/// Each action, with its command and its title.
+pub(super) const ACTIONS: [(Action, &str, &str); 2] = [
+    (Action::Scaffold, "attune.scaffold", "Write a scaffold for this comment"),
+    (Action::Summary, "attune.summary", "Draft a doc comment"),
+];
+pub(super) const KIND: &str = "refactor.rewrite";
+
+/// A code action. It only names a command, because editors ask for actions at every move of the cursor.
+pub(super) fn code_action(action: Action, at: &Value) -> Value {
+    let (_, command, title) = ACTIONS.into_iter().find(|known| known.0 == action).expect("every action is listed");
+    json!({"title": title, "kind": KIND, "command": {"title": title, "command": command, "arguments": [at]}})
+}
+
+/// An insertion into `text`, both as plain text and as a snippet.
+pub(super) fn insertion(insertion: &Insertion, text: &str, encoding: Encoding) -> Value {
+    let at = encoding.position(text, insertion.offset);
+    json!({"range": {"start": at, "end": at}, "text": insertion.text, "snippet": insertion.snippet()})
+}
+
+/// The workspace edit for what [`insertion`] gave. It is a snippet only if that has tab stops and the client takes them.
+pub(super) fn edit(uri: &str, insertion: &Value, snippets: bool) -> Value {
+    let range = &insertion["range"];
+    if !snippets {
+        return json!({"changes": {uri: [{"range": range, "newText": insertion["text"]}]}});
+    }
+    let edit = json!({"range": range, "snippet": {"kind": "snippet", "value": insertion["snippet"]}});
+    json!({"documentChanges": [{"textDocument": {"uri": uri, "version": null}, "edits": [edit]}]})
+}
+
+/// A hit as a `SymbolInformation`, with the rest of what is known of it beside that.
+pub(super) fn symbol(hit: &Hit, encoding: Encoding) -> Option<Value> {
+    let line = format!("{}{}", hit.before_name, hit.name);
+    let at = |offset: usize| json!({"line": hit.line - 1, "character": encoding.position(&line, offset).character});
+    let range = json!({"start": at(hit.before_name.len()), "end": at(line.len())});
+    // The protocol's numbers for a function, a class and an object.
+    let kind = match hit.kind {
+        Kind::Function => 12,
+        Kind::Contract => 5,
+        Kind::Statement => 19,
+    };
+    let location = json!({"uri": url::Url::from_file_path(&hit.path).ok()?.as_str(), "range": range});
+    Some(
+        json!({"name": hit.name, "kind": kind, "location": location, "summary": hit.summary, "excerpt": hit.excerpt, "score": hit.score}),
+    )
+}

@@ -1,0 +1,248 @@
+//! Searches one workspace root. Nothing of it exists until the root is first searched.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, RwLock};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Entry;
+use super::adapter::Adapter;
+use super::catalogue::{Card, Catalogue, Match};
+use super::encoder::Encoder;
+use super::keeper::Keeper;
+use super::pool::{Lexicon, Query, Terms};
+use crate::document::Document;
+use crate::error::{Error, Result};
+use crate::memory::Origin;
+use crate::progress::{Progress, Report};
+use crate::workspace::{self, Access};
+use crate::{Settings, threads};
+
+/// How often a thread that gives way to completions looks whether it may go on.
+const POLL: Duration = Duration::from_millis(40);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    /// The files have not all been read once.
+    Reading,
+    /// Vectors are being made, or the adapter tuned.
+    Encoding,
+    Ready,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    /// One thread.
+    Gentle,
+    /// All threads, because someone waits for the whole.
+    Hurried,
+}
+
+pub(super) struct State {
+    pub stage: Stage,
+    pub pace: Pace,
+    pub scan_at: Option<Instant>,
+    /// Why there are no vectors, and when a query may have them tried again.
+    pub fault: Option<(String, Instant)>,
+    /// Whether a query has left work to do.
+    nudged: bool,
+    progress: (String, u64, u64),
+    closed: bool,
+}
+
+/// What the finder and its keeper share.
+pub(super) struct Shared {
+    pub root: PathBuf,
+    pub fenced: Vec<PathBuf>,
+    pub settings: Arc<Settings>,
+    pub catalogue: RwLock<Catalogue>,
+    pub encoder: OnceLock<Encoder>,
+    pub state: Mutex<State>,
+    changed: Condvar,
+    is_typing: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl Shared {
+    pub fn change(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state.lock());
+        self.changed.notify_all();
+    }
+
+    /// Whether an open document may be searched.
+    pub fn may_read(&self, path: &Path) -> bool {
+        workspace::access(Some(&self.root), path) == Access::Full
+    }
+
+    pub fn report(&self, Progress { task, done, total }: Progress) {
+        self.state.lock().progress = (task.into(), done, total);
+    }
+
+    /// Waits while completions are being asked for. Fails once the finder is gone.
+    pub fn give_way(&self) -> Result<()> {
+        while !self.state.lock().closed {
+            if !(self.is_typing)() {
+                return Ok(());
+            }
+            std::thread::sleep(POLL);
+        }
+        Err(Error::Interrupted)
+    }
+
+    /// Waits for work, or until `alarm`, and says whether a scan is due. `None` once the finder is gone.
+    pub fn next_work(&self, alarm: Option<Instant>) -> Option<bool> {
+        let mut state = self.state.lock();
+        while !state.closed {
+            let scan = state.scan_at.take_if(|due| *due <= Instant::now()).is_some();
+            if scan
+                || std::mem::take(&mut state.nudged)
+                || state.stage != Stage::Ready
+                || alarm.is_some_and(|at| at <= Instant::now())
+            {
+                state.stage = state.stage.min(Stage::Encoding);
+                return Some(scan);
+            }
+            match state.scan_at.into_iter().chain(alarm).min() {
+                Some(due) => drop(self.changed.wait_until(&mut state, due)),
+                None => self.changed.wait(&mut state),
+            }
+        }
+        None
+    }
+}
+
+pub(super) fn cards(document: &Document, lexicon: &mut Lexicon) -> Vec<(Card, Terms)> {
+    let card = |(entry, _)| Card { entry: Arc::new(entry), vectors: None }.with_terms(lexicon);
+    Entry::all(document).into_iter().map(card).collect()
+}
+
+/// What is looked for.
+#[derive(Clone, Copy)]
+pub(crate) enum Sought<'a> {
+    /// Code that fits a description.
+    Described(&'a str),
+    /// Code like this.
+    Like(&'a Entry),
+}
+
+pub(crate) struct Finder {
+    shared: Arc<Shared>,
+    keeper: Option<JoinHandle<()>>,
+}
+
+impl Finder {
+    /// Starts on the files of `root` outside the `fenced` folders. It does no work while `is_typing` says so.
+    pub fn start(
+        root: &Path,
+        fenced: Vec<PathBuf>,
+        settings: Arc<Settings>,
+        is_typing: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let (fault, nudged, progress, closed) = Default::default();
+        let state = State {
+            stage: Stage::Reading,
+            pace: Pace::Gentle,
+            scan_at: Some(Instant::now()),
+            fault,
+            nudged,
+            progress,
+            closed,
+        };
+        let shared = Arc::new(Shared {
+            root: root.to_owned(),
+            fenced,
+            settings,
+            catalogue: RwLock::new(Catalogue::new(Adapter::shipped()?)),
+            encoder: OnceLock::new(),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            is_typing: Box::new(is_typing),
+        });
+        let theirs = shared.clone();
+        Ok(Self {
+            shared,
+            keeper: Some(threads::spawn("search", threads::Priority::Background, move || Keeper::run(theirs))),
+        })
+    }
+
+    /// Has it use every thread from now on.
+    pub fn hurry(&self) {
+        self.shared.state.lock().pace = Pace::Hurried;
+    }
+
+    /// Waits until it has reached `stage`, or until `deadline`.
+    pub fn wait(&self, stage: Stage, deadline: Instant, report: Report) {
+        let mut state = self.shared.state.lock();
+        while (state.stage < stage || (stage == Stage::Ready && state.nudged)) && Instant::now() < deadline {
+            if self.shared.changed.wait_until(&mut state, deadline.min(Instant::now() + 4 * POLL)).timed_out() {
+                let (task, done, total) = &state.progress;
+                (!task.is_empty()).then(|| report(Progress { task, done: *done, total: *total }));
+            }
+        }
+    }
+
+    /// Lets the open documents, and no others, stand in for their files.
+    pub fn set_buffers(&self, buffers: &[(PathBuf, Arc<Document>)]) {
+        let (catalogue, mut lexicon) = (&self.shared.catalogue, Lexicon::default());
+        let is_closed =
+            |path: &Path, origin| matches!(origin, Origin::Buffer(_)) && buffers.iter().all(|open| open.0 != path);
+        let closed = catalogue.read().paths(is_closed);
+        for path in &closed {
+            catalogue.write().remove(path);
+        }
+        let mut changed = false;
+        for (path, document) in buffers {
+            let origin = Origin::Buffer(xxh3_64(document.text.as_bytes()));
+            if catalogue.read().origin(path) != Some(origin) && self.shared.may_read(path) {
+                let cards = cards(document, &mut lexicon);
+                catalogue.write().put(path, origin, cards);
+                changed = true;
+            }
+        }
+        self.shared.change(|state| {
+            state.nudged |= state.fault.as_ref().map_or(changed, |fault| fault.1 <= Instant::now());
+            state.scan_at = if closed.is_empty() { state.scan_at } else { Some(Instant::now()) };
+        });
+    }
+
+    /// The `wanted` definitions that match best, and whether vectors had a say.
+    pub fn find(&self, sought: Sought, wanted: impl Fn(&Path, &Entry) -> bool) -> Result<(Vec<Match>, bool)> {
+        let encoder = self.shared.encoder.get().filter(|_| self.shared.catalogue.read().has_vectors());
+        let (text, vector, adapter) = match sought {
+            Sought::Described(text) => (
+                text.to_owned(),
+                encoder.map(|encoder| encoder.query(text)),
+                self.shared.catalogue.read().adapter.clone(),
+            ),
+            // The adapter was tuned on descriptions, and this is code.
+            Sought::Like(entry) => {
+                let vector = encoder.map(|encoder| encoder.code(entry.title(), &entry.code));
+                (format!("{} {}", entry.title(), entry.code), vector, Adapter::untrained().into())
+            }
+        };
+        let query = Query { terms: Lexicon::default().query(&text), vector: vector.transpose()? };
+        Ok((self.shared.catalogue.read().rank(&query, &adapter, wanted), encoder.is_some()))
+    }
+
+    /// How many definitions it holds, whether it has work left, and why it has no vectors if it cannot make any.
+    pub fn condition(&self) -> (usize, bool, Option<String>) {
+        let (count, state) = (self.shared.catalogue.read().len(), self.shared.state.lock());
+        (
+            count,
+            state.stage != Stage::Ready || state.nudged || state.scan_at.is_some(),
+            state.fault.clone().map(|fault| fault.0),
+        )
+    }
+}
+
+impl Drop for Finder {
+    fn drop(&mut self) {
+        self.shared.change(|state| state.closed = true);
+        // It stores what it has, and must not be in the middle of a pass when the process ends. A download cannot be stopped.
+        if !self.shared.state.lock().progress.0.starts_with("Downloading") {
+            self.keeper.take().map(JoinHandle::join);
+        }
+    }
+}
