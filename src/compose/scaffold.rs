@@ -87,6 +87,14 @@ impl Request {
         wanted.then(|| Self { description, start, end: text::line_at(source, end).end, indent: indent.into(), inside })
     }
 
+    /// Whether an entry is of the kind that is wanted here: whole, or a bare declaration where the file has only those.
+    pub fn wants(&self, document: &Document) -> impl Fn(&Entry) -> bool + use<> {
+        let entries = Entry::all(document);
+        let mut functions = entries.iter().map(|entry| &entry.0).filter(|entry| entry.kind == Kind::Function).peekable();
+        let declares = !self.inside && functions.peek().is_some() && functions.all(|entry| !entry.has_body);
+        move |entry| entry.kind != Kind::Contract && if declares { !entry.has_body } else { entry.whole }
+    }
+
     /// The prompt, up to the end of the comment: the text above, and each example after a comment like this one.
     pub fn prompt(&self, site: &Site, examples: &[Arc<Entry>]) -> String {
         let (source, language, indent) = (&*site.document.text, site.page.language(), &self.indent);
@@ -151,7 +159,8 @@ impl Request {
             let (code, is_head) = (whole.trim(), !self.inside && text::indent(&whole) == self.indent);
             let is_repeat = || (0..body.lines.len()).any(|other| body.lines.line(other) == code);
             let defines = is_head && !words::defined_name(code).is_empty() && !code.starts_with(['@', '#', ')']);
-            !(code.is_empty() || language.is_comment(code) || defines && is_repeat())
+            let is_prose = language.is_comment(code) || (language.docstrings && code.starts_with(&language.doc[0]));
+!(code.is_empty() || is_prose || defines && is_repeat())
                 && secrets::credentials(code.as_bytes()).is_empty()
         })
     }

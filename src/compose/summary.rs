@@ -6,7 +6,7 @@ use super::{Insertion, quoted, remark};
 use crate::document::Document;
 use crate::engine::writer::Writer;
 use crate::error::Result;
-use crate::search::Entry;
+use crate::search::{Entry, words};
 use crate::syntax::Definition;
 use crate::text;
 use crate::workspace::secrets;
@@ -15,7 +15,7 @@ use crate::workspace::secrets;
 const EXAMPLES_BYTES: usize = 2_000;
 const EXAMPLE_BYTES: usize = 320;
 const OWN_BYTES: usize = 600;
-const LABEL: &str = "Summary:";
+
 
 /// A function that lacks a doc comment.
 #[derive(Debug, Clone)]
@@ -44,14 +44,16 @@ impl Request {
 
     /// Each example with its summary, and then the function up to its own.
     pub fn prompt(&self, document: &Document, examples: &[Arc<Entry>]) -> String {
-        let (label, mut room) = (remark(document.language, LABEL), EXAMPLES_BYTES);
-        let shown = examples
-            .iter()
-            .map(|example| format!("{}{label} {}\n\n", quoted(&example.code, "", EXAMPLE_BYTES), example.summary));
-        let mut shown: Vec<String> =
-            shown.take_while(|text| room.checked_sub(text.len()).map(|left| room = left).is_some()).collect();
+        let mut room = EXAMPLES_BYTES;
+        // The name's words stand right before the sentence, where a small model will use them.
+        let labelled = |entry: &Entry, bytes: usize| {
+            let label = format!("Summary of \"{}\":", words::split(&entry.name).join(" "));
+            format!("{}{} ", quoted(&entry.code, "", bytes), remark(document.language, &label))
+        };
+        let shown = examples.iter().map(|example| format!("{}{}\n\n", labelled(example, EXAMPLE_BYTES), example.summary));
+        let mut shown: Vec<String> = shown.take_while(|text| room.checked_sub(text.len()).map(|left| room = left).is_some()).collect();
         shown.reverse();
-        format!("\n{}{}{label} ", shown.concat(), quoted(&self.entry.code, "", OWN_BYTES))
+        format!("\n{}{}", shown.concat(), labelled(&self.entry, OWN_BYTES))
     }
 
     /// Has `writer`, whose cursor is at the prompt's end, write the comment. `None` if it writes no sentence.

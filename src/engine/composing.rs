@@ -10,7 +10,7 @@ use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::page::{Page, Site};
 use crate::search::{Entry, Sought, Stage};
-use crate::syntax::{Kind, Language};
+use crate::syntax::Language;
 
 /// How many examples are retrieved. The prompt takes as many as it has room for.
 const EXAMPLES: usize = 8;
@@ -69,7 +69,7 @@ impl Engine {
         let refused = |why: &str| Error::Input(format!("{name}: {why}"));
         let document =
             self.document(name, offset)?.ok_or_else(|| refused("it holds secrets, or attune is turned off for it"))?;
-        let examples = |sought, wanted: fn(&Entry) -> bool| {
+        let examples = |sought, wanted: &dyn Fn(&Entry) -> bool| {
             if retrieve { self.examples(name, sought, wanted) } else { Ok(Vec::new()) }
         };
         match action {
@@ -77,9 +77,7 @@ impl Engine {
                 let request = scaffold::Request::at(&document, offset);
                 let request =
                     request.ok_or_else(|| refused("there is no comment on that line that describes missing code"))?;
-                let found = examples(Sought::Described(&request.description), |entry| {
-                    entry.kind != Kind::Contract && (entry.whole || !entry.has_body)
-                })?;
+                let found = examples(Sought::Described(&request.description), &request.wants(&document))?;
                 let (examples, request) = (found.clone(), request.clone());
                 let written = self.errand(name, request.end, move |completer, view| {
                     if !Arc::ptr_eq(&view.site.document, &document) {
@@ -96,7 +94,7 @@ impl Engine {
                 let request = summary::Request::at(&document, offset);
                 let request =
                     request.ok_or_else(|| refused("no function without a doc comment starts on that line"))?;
-                let found = examples(Sought::Like(&request.entry), Entry::is_described)?;
+                let found = examples(Sought::Like(&request.entry), &Entry::is_described)?;
                 let (examples, request) = (found.clone(), request.clone());
                 let written = self.errand(name, offset, move |completer, view| {
                     // The memory reads the prompt as its page, and so can carry a summary over with the names swapped.
