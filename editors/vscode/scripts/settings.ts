@@ -23,8 +23,8 @@ function leaves(name: string, schema: Schema): [string, Schema][] {
 
 function declaration(name: string, { type, oneOf, description, minimum, maximum, items, ...rest }: Schema): object {
   if (!description) throw new Error(`${name} has no description`);
-  // Any free text may name something to load, so a workspace may set none.
-  const userOnly = (type === "string" && !oneOf) || name === "attune.offline";
+  // Any free text may name something to load, and the other two decide what is downloaded: a workspace may set none.
+  const userOnly = (type === "string" && !oneOf) || ["attune.device", "attune.offline"].includes(name);
   return {
     type: type ?? "string",
     scope: userOnly ? "machine" : "window",

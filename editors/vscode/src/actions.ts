@@ -1,7 +1,7 @@
 /** The commands that ask something of the server. */
 import { commands, ProgressLocation, window } from "vscode";
 
-import { inform, warn } from "./messages.ts";
+import { inform, reason, warn } from "./messages.ts";
 import { type Program, runDoctor } from "./program.ts";
 import * as protocol from "./protocol.ts";
 import type { Reports } from "./reports.ts";
@@ -28,7 +28,7 @@ export async function explain(server: Server, reports: Reports): Promise<void> {
       const { report } = await window.withProgress(options, () => client.sendRequest(protocol.explain, at));
       await reports.show("attune explanation", report);
     } catch (error) {
-      warn(`attune: ${error instanceof Error ? error.message : String(error)}`);
+      warn(`attune: ${reason(error)}`);
     }
   }
 }

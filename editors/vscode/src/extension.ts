@@ -4,6 +4,7 @@ import { commands, type ExtensionContext, StatusBarAlignment, window, workspace 
 import { dismiss, doctor, explain } from "./actions.ts";
 import { findProgram } from "./program.ts";
 import { Reports } from "./reports.ts";
+import { search } from "./search.ts";
 import { Server } from "./server.ts";
 import { toggleLanguage, togglePause } from "./settings.ts";
 import { showMenu, showStatus } from "./status-item.ts";
@@ -21,7 +22,7 @@ export async function activate({ extension, extensionPath, subscriptions }: Exte
     showStatus(item, server.status);
   };
 
-  // The client itself registers the server's commands, attune.record and attune.statistics.
+  // The client itself registers the server's commands: record, scaffold, statistics and summary.
   const handlers: Record<string, () => unknown> = {
     "attune.dismiss": () => dismiss(server),
     "attune.doctor": () => doctor(findProgram(extensionPath), reports),
@@ -29,6 +30,9 @@ export async function activate({ extension, extensionPath, subscriptions }: Exte
     "attune.menu": () => showMenu(server.status),
     "attune.openSettings": () => commands.executeCommand("workbench.action.openSettings", `@ext:${extension.id}`),
     "attune.restart": () => server.restart(),
+    "attune.search": () => {
+      search(server);
+    },
     "attune.showLog": () => {
       log.show();
     },

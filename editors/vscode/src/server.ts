@@ -7,14 +7,16 @@ import {
   RevealOutputChannelOn,
   ShowMessageNotification,
   State,
+  type TextDocumentPositionParams,
 } from "vscode-languageclient/node";
 
+import { compose, composes } from "./compose.ts";
 import { inform, warn } from "./messages.ts";
 import { findProgram } from "./program.ts";
 import { type Status, statusChanged } from "./protocol.ts";
 import { serverSettings } from "./settings.ts";
 
-const IDLE: Status = { phase: "idle", message: "", percent: null };
+const IDLE: Status = { phase: "idle", message: "", percent: null, device: null, warning: "" };
 
 export class Server {
   status = IDLE;
@@ -56,12 +58,16 @@ export class Server {
   /** The client's default error handler restarts a crashed server, unless it crashes five times in three minutes. */
   private async start(): Promise<void> {
     const { command, cwd } = findProgram(this.extensionPath);
-    const client = new LanguageClient(
+    const client: LanguageClient = new LanguageClient(
       "attune",
       { command, args: ["serve"], options: { cwd } },
       {
         documentSelector: ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({ scheme })),
         initializationOptions: () => ({ attune: serverSettings() }),
+        middleware: {
+          executeCommand: (id, args, next): unknown =>
+            composes(id) ? compose(client, id, args[0] as TextDocumentPositionParams | undefined) : next(id, args),
+        },
         outputChannel: this.log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
       },

@@ -35,7 +35,7 @@ function look({ phase, message, percent }: Status): Look {
 export function showStatus(item: StatusBarItem, status: Status): void {
   const { icon, label, detail } = look(status);
   item.text = `$(${icon}) attune: ${label}`;
-  item.tooltip = detail;
+  item.tooltip = [detail, status.device && `Device: ${status.device}.`, status.warning].filter(Boolean).join(" ");
   item.backgroundColor = label === "fault" ? new ThemeColor("statusBarItem.warningBackground") : undefined;
   item.show();
 }
@@ -49,6 +49,7 @@ export async function showMenu(status: Status): Promise<void> {
   const entries = [
     { label: isPaused() ? "$(play) Resume" : "$(debug-pause) Pause", command: "attune.toggle" },
     ...(language ? forFile(language) : []),
+    { label: "$(search) Search code by description", command: "attune.search" },
     ...(status.phase === "fault" ? [] : [{ label: "$(graph) Show statistics", command: "attune.statistics" }]),
     { label: "$(gear) Open settings", command: "attune.openSettings" },
     { label: "$(pulse) Run doctor", command: "attune.doctor" },
