@@ -1,22 +1,11 @@
 -- `:Attune`.
+local compose = require("attune.compose")
 local config = require("attune.config")
 local ghost = require("attune.ghost")
+local search = require("attune.search")
 local server = require("attune.server")
 
 local M = {}
-
----@param method string
----@param params table
----@param on_result? fun(result: any)
-local function request(method, params, on_result)
-  server.call("request", method, params, function(problem, result)
-    if problem then
-      vim.notify("attune: " .. problem.message, vim.log.levels.WARN)
-    elseif on_result then
-      on_result(result)
-    end
-  end, 0)
-end
 
 ---@param action fun()
 ---@return fun()
@@ -34,7 +23,15 @@ end
 ---@return fun()
 local function on_server(command)
   return in_served_buffer(function()
-    request("workspace/executeCommand", { command = command })
+    server.request("workspace/executeCommand", { command = command })
+  end)
+end
+
+---@param action "scaffold"|"summary"
+---@return fun()
+local function at_cursor(action)
+  return in_served_buffer(function()
+    compose.run(action, server.cursor())
   end)
 end
 
@@ -58,17 +55,20 @@ local function show_report(explained)
   vim.wo[vim.api.nvim_open_win(buffer, true, { split = "below" })].wrap = false
 end
 
----@type table<string, fun()>
+---@type table<string, fun(words: string)>
 local subcommands = {
   explain = in_served_buffer(function()
-    request("attune/explain", server.cursor(), show_report)
+    server.request("attune/explain", server.cursor(), show_report)
   end),
   log = function()
     vim.cmd.split(vim.fn.fnameescape(require("vim.lsp.log").get_filename()))
   end,
   record = on_server("attune.record"),
   restart = server.restart,
+  scaffold = at_cursor("scaffold"),
+  search = search.run,
   statistics = on_server("attune.statistics"),
+  summary = at_cursor("summary"),
   toggle = function()
     set("enabled", config.is_paused(), config.is_paused() and "resumed" or "paused")
   end,
@@ -86,18 +86,19 @@ local subcommands = {
 function M.create()
   local names = vim.fn.sort(vim.tbl_keys(subcommands))
   vim.api.nvim_create_user_command("Attune", function(call)
-    local subcommand = subcommands[vim.trim(call.args)]
-    if subcommand then
-      subcommand()
+    local name, words = vim.trim(call.args):match("^(%S*)%s*(.*)")
+    if subcommands[name] and (words == "" or name == "search") then
+      subcommands[name](words)
     else
       vim.notify("attune: expected one of " .. table.concat(names, ", "), vim.log.levels.WARN)
     end
   end, {
-    nargs = "?",
+    nargs = "*",
     desc = "Control attune",
-    complete = function(typed)
+    complete = function(typed, line, column)
+      local is_first = not line:sub(1, column):find("A%a*%s+%S+%s")
       return vim.tbl_filter(function(name)
-        return vim.startswith(name, typed)
+        return is_first and vim.startswith(name, typed)
       end, names)
     end,
   })

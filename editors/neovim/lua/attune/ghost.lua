@@ -47,10 +47,21 @@ local function draw()
     return withdraw()
   end
   erase()
-  local row = offer.choices[1].origin.row
+  local cursor = suggestion.cursor()
+  local row = cursor.row
   for _, part in ipairs(parts) do
-    local mark = { virt_text = { { part.text, "AttuneSuggestion" } }, virt_text_pos = "inline", hl_mode = "combine" }
+    local text = part.text:match("^[^\n]*")
+    local mark = { virt_text = { { text, "AttuneSuggestion" } }, virt_text_pos = "inline", hl_mode = "combine" }
     vim.api.nvim_buf_set_extmark(0, namespace, row, part.column, mark)
+    if text ~= part.text then
+      break
+    end
+  end
+  local below = vim.tbl_map(function(line)
+    return { { line, "AttuneSuggestion" } }
+  end, suggestion.below(offer.choices[offer.index], cursor))
+  if #below > 0 then
+    vim.api.nvim_buf_set_extmark(0, namespace, row, 0, { virt_lines = below })
   end
   if offer.invoked then
     local count = ("(%d/%d)"):format(offer.index, #offer.choices)
@@ -77,7 +88,7 @@ local function present(choices, step)
   if showing and step then
     local current = showing.choices[showing.index]
     choices = vim.tbl_filter(function(choice)
-      return choice.line ~= current.line
+      return not vim.deep_equal(choice.lines, current.lines)
     end, choices)
     table.insert(choices, 1, current)
     index = step % #choices + 1
@@ -116,7 +127,9 @@ end
 
 --- Follows the cursor, the text and the mode.
 function M.update()
-  if vim.api.nvim_get_mode().mode:sub(1, 1) ~= "i" or vim.fn.pumvisible() == 1 then
+  -- In a snippet, <Tab> is for the next tab stop.
+  local is_busy = vim.fn.pumvisible() == 1 or vim.snippet.active({ direction = 1 })
+  if vim.api.nvim_get_mode().mode:sub(1, 1) ~= "i" or is_busy then
     return M.clear()
   end
   draw()
@@ -131,7 +144,7 @@ function M.is_visible()
 end
 
 ---@param parts attune.Insertion[]
----@param column integer Where the cursor goes.
+---@param column integer Where the cursor goes, on the last line that is made.
 local function insert(parts, column)
   local row = suggestion.cursor().row
   local line, first, last = vim.api.nvim_get_current_line(), parts[1].column, parts[#parts].column
@@ -139,9 +152,10 @@ local function insert(parts, column)
   for _, part in ipairs(parts) do
     text, from = text .. line:sub(from + 1, part.column) .. part.text, part.column
   end
+  local lines = vim.split(text, "\n")
   -- As one edit, which is how the server tells an acceptance from typing.
-  vim.api.nvim_buf_set_text(0, row, first, row, last, { text })
-  vim.api.nvim_win_set_cursor(0, { row + 1, column })
+  vim.api.nvim_buf_set_text(0, row, first, row, last, lines)
+  vim.api.nvim_win_set_cursor(0, { row + #lines, column })
   M.update()
 end
 
@@ -159,7 +173,8 @@ function M.accept_word()
   local part = insertions()[1]
   if part then
     local word = suggestion.first_word(part.text)
-    insert({ { column = part.column, text = word } }, part.column + #word)
+    local on_new_line = word:match("\n([^\n]*)$")
+    insert({ { column = part.column, text = word } }, on_new_line and #on_new_line or part.column + #word)
   end
   return part ~= nil
 end

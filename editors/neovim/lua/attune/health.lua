@@ -59,6 +59,12 @@ function M.check()
   else
     vim.health.ok("The server is running: " .. server.status.phase)
   end
+  if server.status.device then
+    vim.health.ok("The model's device: " .. server.status.device)
+  end
+  if server.status.warning then
+    vim.health.warn(server.status.warning)
+  end
   if config.is_paused() then
     vim.health.warn("Suggestions are paused.", "`:Attune toggle` resumes them.")
   end

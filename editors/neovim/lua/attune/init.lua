@@ -75,6 +75,7 @@ function M.setup(options)
     vim.opt.completeopt:append({ "menuone", "noselect" })
   end
   require("attune.commands").create()
+  require("attune.compose").handle_code_actions()
   server.restart()
 end
 

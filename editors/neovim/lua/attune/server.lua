@@ -10,6 +10,8 @@ local MAX_CRASHES = 5
 ---@field phase "idle"|"loading"|"learning"|"ready"|"fault"
 ---@field message string
 ---@field percent? integer
+---@field device? "cpu"|"webgpu"|"cuda" Where the model runs, once it is loaded.
+---@field warning? string Why it has left a GPU.
 
 ---@type attune.Status
 M.status = { phase = "idle", message = "" }
@@ -52,6 +54,20 @@ function M.call(method, ...)
     return client[method](client, ...)
   end
   return client[method](...)
+end
+
+--- Sends a request, and shows the user its error if it fails.
+---@param method string
+---@param params table
+---@param on_result? fun(result: any)
+function M.request(method, params, on_result)
+  M.call("request", method, params, function(problem, result)
+    if problem then
+      vim.notify("attune: " .. problem.message, vim.log.levels.WARN)
+    elseif on_result then
+      on_result(result)
+    end
+  end, 0)
 end
 
 ---@param buffer integer
@@ -137,6 +153,8 @@ local function start(buffer)
       ["attune/status"] = function(_, status, context)
         if context.client_id == client_id then
           status.percent = tonumber(status.percent)
+          status.device = status.device ~= vim.NIL and status.device or nil
+          status.warning = status.warning ~= "" and status.warning or nil
           set_status(status)
         end
       end,
