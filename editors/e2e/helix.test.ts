@@ -7,11 +7,13 @@ import { stripVTControlCharacters } from "node:util";
 
 import { eventually } from "./eventually.ts";
 import { binary, LINE, PATIENT, Project, repository, ROW, saved } from "./project.ts";
+import { BAKERY, QUERY, Shop, TODO } from "./shop.ts";
 import { Terminal } from "./terminal.ts";
 
 const fragment = readFileSync(join(repository, "editors/helix/languages.toml"), "utf8");
 const project = new Project(PATIENT);
 project.write(".config/helix/languages.toml", fragment);
+project.write("project/Bakery.java", BAKERY);
 mkdirSync(join(project.home, "bin"));
 symlinkSync(binary, join(project.home, "bin/attune"));
 project.env.PATH = [join(project.home, "bin"), project.env.PATH].join(delimiter);
@@ -77,4 +79,23 @@ for (const [where, present, typed, label] of [
 test("Helix shows the counts", async () => {
   await command("lsp-workspace-command attune.statistics");
   await helix.shows(/suggestions shown, [1-9]\d* accepted/);
+});
+
+test("Helix writes a scaffold", async () => {
+  const shop = new Shop(project, TODO);
+  await command(`open ${shop.path}:${String(Shop.ROW)}`);
+  await helix.shows(/TODO/);
+  helix.type(" a");
+  await helix.shows(/Write a scaffold for this comment/);
+  helix.press("Enter");
+  await helix.shows(/Shop1\.java ?\[\+\]/);
+  await command("write");
+  await shop.hasScaffold("void");
+});
+
+test("Helix searches by description", async () => {
+  helix.type(` S${QUERY}`);
+  await helix.shows(/> +function +prepare/);
+  helix.press("Enter");
+  await helix.shows(/ NOR .*Bakery\.java.* 5:/);
 });

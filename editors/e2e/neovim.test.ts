@@ -5,6 +5,7 @@ import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { Neovim } from "./neovim.ts";
 import { crashServer, servers } from "./processes.ts";
 import { LINE, PATIENT, Project, saved } from "./project.ts";
+import { BAKERY, BLOCK, QUERY, Shop, TODO } from "./shop.ts";
 
 function launch(options = "") {
   const project = new Project(PATIENT);
@@ -133,7 +134,89 @@ await suite("Neovim with ghost text", () => {
     await nvim.command("help attune-keys");
     await nvim.shows(/attune\.txt:\d+/);
     await nvim.command("checkhealth attune");
-    await nvim.shows(/OK completion/);
+    await nvim.shows(/OK The model's device: (cpu|webgpu|cuda)[^]*OK completion/);
+  });
+});
+
+await suite("Neovim beyond one line", () => {
+  const { project, nvim } = launch("settings = { max_lines = 4 }");
+  project.write("project/100% #1/Bakery.java", BAKERY);
+
+  /** Types the start of BLOCK into a new file, and waits until all of it shows. */
+  async function suggestBlock(): Promise<Shop> {
+    const shop = new Shop(project, Shop.method("coupon", [""]));
+    await nvim.edit(shop.path, Shop.ROW + 1);
+    nvim.press("C-o", "z", "z", "End");
+    nvim.type("if (ledger.is");
+    await showsBlock();
+    return shop;
+  }
+
+  async function showsBlock(): Promise<void> {
+    await nvim.shows(new RegExp(Shop.method("coupon", BLOCK).replace(/[.(){}]/g, "\\$&")));
+  }
+
+  test("accepts several lines", async () => {
+    const shop = await suggestBlock();
+    nvim.type("\t // paid");
+    await nvim.command("write");
+    await shop.endsWith(Shop.method("coupon", [...BLOCK.slice(0, -1), "} // paid"]));
+  });
+
+  test("follows words and typing over the end of a line", async () => {
+    const shop = await suggestBlock();
+    nvim.type("Open(customer)) {");
+    await showsBlock();
+    nvim.press("C-Right", "C-Right");
+    nvim.type("(cu");
+    await nvim.shows(new RegExp(`:${String(Shop.ROW + 2)} mode=i`));
+    await nvim.command("write");
+    await shop.endsWith(Shop.method("coupon", [...BLOCK.slice(0, 1), "    ledger.charge(cu"]));
+  });
+
+  for (const [how, indent, keys] of [
+    ["by command, with spaces", "    ", ":Attune scaffold\r"],
+    ["by code action, with tabs", "\t", ":lua vim.lsp.buf.code_action({ apply = true })\r"],
+  ] as const) {
+    test(`writes a scaffold ${how}`, async () => {
+      const shop = new Shop(project, TODO, indent);
+      await nvim.edit(shop.path, Shop.ROW);
+      await nvim.command("setlocal expandtab");
+      nvim.type(keys);
+      await nvim.shows(/mode=s/);
+      nvim.type("typed");
+      await nvim.shows(/typed[^]*mode=i/);
+      await nvim.command("write");
+      await shop.hasScaffold("typed");
+      // Or the next scaffold would copy this one, and be sure of every name.
+      await nvim.command("undo 0 | write");
+      await shop.endsWith(TODO);
+    });
+  }
+
+  test("inserts no scaffold into a buffer that has changed", async () => {
+    const shop = new Shop(project, TODO);
+    await nvim.edit(shop.path, Shop.ROW);
+    await nvim.command(`lua vim.cmd("Attune scaffold") vim.cmd("normal! A now")`);
+    await nvim.shows(/has changed, so nothing was inserted/);
+    await nvim.command("write");
+    await shop.endsWith(TODO.replace("\n", " now\n"));
+  });
+
+  test("drafts a doc comment", async () => {
+    const shop = new Shop(project, Shop.method("coupon", BLOCK));
+    await nvim.edit(shop.path, Shop.ROW);
+    await nvim.command("Attune summary");
+    await nvim.shows(/\/\*\* /);
+    await nvim.command("write");
+    await shop.hasSummary();
+  });
+
+  test("searches into the quickfix list", async () => {
+    await nvim.command(`Attune search ${QUERY} | "%`);
+    await nvim.shows(/^100% #1\/Bakery\.java\|5 col 10\| prepare: Heats the oven to bake \$\(bread\) at 100%/m);
+    nvim.press("Enter");
+    await nvim.shows(/^Bakery\.java:5 mode=n/m);
   });
 });
 

@@ -1,16 +1,24 @@
-import { deepEqual, equal, fail, notEqual } from "node:assert/strict";
+import { deepEqual, equal, fail, match, notEqual } from "node:assert/strict";
 import { chmodSync, existsSync } from "node:fs";
 import { after, test } from "node:test";
 
 import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { crashServer, servers } from "./processes.ts";
 import { LINE, PATIENT, Project, saved } from "./project.ts";
+import { BAKERY, BLOCK, QUERY, Shop, TODO } from "./shop.ts";
 import { VsCode } from "./vscode.ts";
 
 const project = new Project(PATIENT);
 const program = project.write("project/program", '#!/bin/sh\ntouch "$0.ran"\n');
 chmodSync(program, 0o755);
-const workspace = { "attune.path": program, "attune.model": project.folder, "attune.weights": project.folder };
+const workspace = {
+  "attune.path": program,
+  "attune.model": project.folder,
+  "attune.weights": project.folder,
+  "attune.device": "cuda",
+  "attune.max_lines": 4,
+};
+project.write("project/Bakery.java", BAKERY);
 project.write("project/.vscode/settings.json", JSON.stringify(workspace));
 
 const code = await VsCode.start(project);
@@ -35,6 +43,33 @@ async function suggest(present: string, typed: string) {
     await page.keyboard.press("Control+s");
     await saved(file, line);
   };
+}
+
+async function fromLightBulb(title: string): Promise<void> {
+  await page.keyboard.press("Control+.");
+  await page.locator(".action-widget .monaco-list-row.focused", { hasText: title }).waitFor();
+  await page.keyboard.press("Enter");
+}
+
+// These come first, so that `Shop` is the only example in the project.
+for (const [how, indent, ask] of [
+  ["from the light bulb, with spaces", "    ", () => fromLightBulb("Write a scaffold")],
+  ["from the palette, with tabs", "\t", () => code.run("attune: Write a Scaffold")],
+] as const) {
+  test(`VS Code writes a scaffold ${how}`, async () => {
+    const shop = new Shop(project, TODO, indent);
+    await code.open(shop.path, Shop.ROW);
+    await ready();
+    await ask();
+    await page.locator(".statusbar-item", { hasText: /\d selected|characters selected/ }).waitFor();
+    await page.locator(".snippet-placeholder").first().waitFor();
+    await page.keyboard.insertText("typed");
+    await page.keyboard.press("Control+s");
+    await shop.hasScaffold("typed");
+    // Or the next scaffold would copy this one, and be sure of every name.
+    for (const key of ["Control+z", "Control+z", "Control+s"]) await page.keyboard.press(key);
+    await shop.endsWith(TODO);
+  });
 }
 
 test("VS Code accepts the line", async () => {
@@ -93,6 +128,41 @@ for (const [off, label, on] of [["Pause", /paused/, "Resume"], ["Turn off for ja
     await suggest("ledger.", "rec");
   });
 }
+
+test("VS Code accepts several lines", async () => {
+  const shop = new Shop(project, Shop.method("coupon", ["if (ledger."]));
+  await code.open(shop.path, Shop.ROW + 1);
+  await page.keyboard.type("is");
+  await page.locator(".suggest-preview-text .view-line", { hasText: "ledger.close();" }).waitFor();
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Control+s");
+  await shop.endsWith(Shop.method("coupon", BLOCK));
+});
+
+test("VS Code drafts a doc comment", async () => {
+  const shop = new Shop(project, Shop.method("coupon", BLOCK));
+  await code.open(shop.path, Shop.ROW);
+  await code.run("attune: Draft a Doc Comment");
+  await page.locator(".view-line", { hasText: "/**" }).waitFor();
+  await page.keyboard.press("Control+s");
+  await shop.hasSummary();
+});
+
+test("VS Code searches by description", async () => {
+  await code.run("attune: Search Code by Description");
+  await page.getByPlaceholder("What does the code do?").pressSequentially(QUERY);
+  const best = page.locator('.quick-input-list .monaco-list-row[data-index="0"]');
+  await eventually(async () => {
+    match(((await best.textContent()) ?? "").replaceAll("\u200b", ""), /prepare.*Bakery\.java:5.*to bake \$\(bread\) at/);
+  });
+  await best.click();
+  await page.locator('.monaco-editor.focused[data-uri$="Bakery.java"]').waitFor();
+  await page.locator(".statusbar-item", { hasText: "Ln 5, Col 10" }).waitFor();
+});
+
+test("VS Code names the device, which the workspace cannot choose", async () => {
+  match((await code.status(/ready|learning/).getAttribute("aria-label")) ?? "", /Device: (cpu|webgpu)/);
+});
 
 test("VS Code restarts a crashed server", async () => {
   const crashed = crashServer(code.pid);

@@ -71,6 +71,13 @@ export class VsCode {
     await this.pick(label);
   }
 
+  /** Runs a command from the palette. */
+  async run(title: string): Promise<void> {
+    await this.page.keyboard.press("F1");
+    await this.page.locator(".quick-input-box input").fill(`>${title}`);
+    await this.pick(title);
+  }
+
   /** Opens a file with the cursor at the end of a line. */
   async open(file: string, row = ROW): Promise<void> {
     await this.page.keyboard.press("Control+p");
