@@ -12,13 +12,6 @@ use serde_json::json;
 const BUDGET: Duration = Duration::from_millis(100);
 const MESSAGES: usize = 100_000;
 
-/// The server's resident megabytes, and its processor time in milliseconds.
-fn usage(editor: &Editor) -> (u64, u64) {
-    let (mut system, id) = (sysinfo::System::new().unwrap(), sysinfo::Pid::from_u32(editor.server.id()));
-    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[id]), true);
-    system.process(id).map(|process| (process.memory() / 1_000_000, process.accumulated_cpu_time())).unwrap()
-}
-
 /// Types in a workspace from the first moment until it is indexed, with no index cached and then with one.
 fn workspace(folder: &str) {
     let project = Project::new(&[("../config.toml", "")]);
@@ -41,7 +34,7 @@ fn workspace(folder: &str) {
             editor.type_in(&key.to_string());
             editor.lines(2);
             times.push(asked.elapsed());
-            peak = peak.max(usage(&editor).0);
+            peak = peak.max(editor.usage().0);
             if editor.status()["indexing"] == false
                 && indexed.get_or_insert(began.elapsed()).saturating_add(Duration::from_secs(4)) < began.elapsed()
             {
@@ -91,13 +84,13 @@ fn soak() {
         }
         if message % (MESSAGES / 10) == 0 {
             editor.settle();
-            sizes.push(usage(&editor).0);
+            sizes.push(editor.usage().0);
         }
     }
     println!("{MESSAGES} messages: all {answered} requests answered, texts equal; MB after each tenth: {sizes:?}");
-    let before = usage(&editor).1;
+    let before = editor.usage().1;
     std::thread::sleep(Duration::from_secs(10));
-    println!("processor time in 10 idle seconds: {} ms", usage(&editor).1 - before);
+    println!("processor time in 10 idle seconds: {} ms", editor.usage().1 - before);
 }
 
 fn main() {

@@ -18,6 +18,7 @@ pub mod lsp;
 mod memory;
 pub mod model;
 pub mod outfit;
+mod overlap;
 mod page;
 pub mod progress;
 pub mod runtime;

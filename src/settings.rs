@@ -96,10 +96,22 @@ pub struct Search {
     pub learn: bool,
     /// The absolute path of a file of pairs to fine-tune it on instead. Empty for none.
     pub pairs: String,
-    /// With no pairs, whether to start from the known language that is nearest by the Sinkhorn distance.
-    pub nearest_domain: bool,
+    /// With no pairs, when to start from the known language that is nearest by the Sinkhorn distance.
+    pub nearest_domain: When,
     /// With no pairs, whether to align the features with that language's by the geodesic flow kernel.
     pub align: bool,
+}
+
+/// When a method is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum When {
+    /// Where it was measured to win.
+    Auto,
+    /// Everywhere.
+    Always,
+    /// Nowhere.
+    Never,
 }
 
 /// How the model's weights are stored.
@@ -190,7 +202,7 @@ impl Default for Memory {
 
 impl Default for Search {
     fn default() -> Self {
-        Self { learn: true, pairs: String::new(), nearest_domain: false, align: false }
+        Self { learn: true, pairs: String::new(), nearest_domain: When::Auto, align: false }
     }
 }
 
@@ -282,7 +294,7 @@ impl Settings {
             return Err(wrong("expected the absolute path of a folder".into()));
         }
         let pairs = std::path::Path::new(&changed.search.pairs);
-        if !changed.search.pairs.is_empty() && !(pairs.is_absolute() && pairs.is_file()) {
+        if !(changed.search.pairs.is_empty() || pairs.is_absolute() && pairs.is_file()) {
             return Err(wrong("expected the absolute path of a file".into()));
         }
         *self = changed;

@@ -120,7 +120,7 @@ impl Cli {
             Command::Scaffold(arguments) => compose::run(&arguments, Action::Scaffold, settings)?,
             Command::Summarize(arguments) => compose::run(&arguments, Action::Summary, settings)?,
             Command::Setup => {
-                let outfit = bars.during(|report| Outfit::load(&settings, report))?;
+                let outfit = bars.during(|report| Outfit::set_up(&settings, report))?;
                 outfit.passed_over.iter().for_each(|why| eprintln!("Not using {why}"));
                 let (device, cache) = (outfit.device(), attune::cache::folder()?);
                 print(format!("{} is ready on {device}, with its cache in {}", settings.model, cache.display()))?;

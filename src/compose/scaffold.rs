@@ -90,7 +90,8 @@ impl Request {
     /// Whether an entry is of the kind that is wanted here: whole, or a bare declaration where the file has only those.
     pub fn wants(&self, document: &Document) -> impl Fn(&Entry) -> bool + use<> {
         let entries = Entry::all(document);
-        let mut functions = entries.iter().map(|entry| &entry.0).filter(|entry| entry.kind == Kind::Function).peekable();
+        let mut functions =
+            entries.iter().map(|entry| &entry.0).filter(|entry| entry.kind == Kind::Function).peekable();
         let declares = !self.inside && functions.peek().is_some() && functions.all(|entry| !entry.has_body);
         move |entry| entry.kind != Kind::Contract && if declares { !entry.has_body } else { entry.whole }
     }
@@ -160,8 +161,7 @@ impl Request {
             let is_repeat = || (0..body.lines.len()).any(|other| body.lines.line(other) == code);
             let defines = is_head && !words::defined_name(code).is_empty() && !code.starts_with(['@', '#', ')']);
             let is_prose = language.is_comment(code) || (language.docstrings && code.starts_with(&language.doc[0]));
-!(code.is_empty() || is_prose || defines && is_repeat())
-                && secrets::credentials(code.as_bytes()).is_empty()
+            !(code.is_empty() || is_prose || defines && is_repeat()) && secrets::credentials(code.as_bytes()).is_empty()
         })
     }
 

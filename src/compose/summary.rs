@@ -6,7 +6,9 @@ use super::{Insertion, quoted, remark};
 use crate::document::Document;
 use crate::engine::writer::Writer;
 use crate::error::Result;
-use crate::search::{Entry, words};
+use crate::overlap::chrf;
+use crate::search::Entry;
+use crate::search::words::{self, Term};
 use crate::syntax::Definition;
 use crate::text;
 use crate::workspace::secrets;
@@ -15,7 +17,9 @@ use crate::workspace::secrets;
 const EXAMPLES_BYTES: usize = 2_000;
 const EXAMPLE_BYTES: usize = 320;
 const OWN_BYTES: usize = 600;
-
+/// What a sentence is chosen by: its likeness to the others, the share of its words that the code has, the share of the
+/// name's words that it has, its probability, and whether it is a copy of an example other than the nearest.
+const WEIGHTS: [f32; 5] = [0.77, 0.24, 0.09, 0.08, -0.06];
 
 /// A function that lacks a doc comment.
 #[derive(Debug, Clone)]
@@ -50,32 +54,63 @@ impl Request {
             let label = format!("Summary of \"{}\":", words::split(&entry.name).join(" "));
             format!("{}{} ", quoted(&entry.code, "", bytes), remark(document.language, &label))
         };
-        let shown = examples.iter().map(|example| format!("{}{}\n\n", labelled(example, EXAMPLE_BYTES), example.summary));
-        let mut shown: Vec<String> = shown.take_while(|text| room.checked_sub(text.len()).map(|left| room = left).is_some()).collect();
+        let shown =
+            examples.iter().map(|example| format!("{}{}\n\n", labelled(example, EXAMPLE_BYTES), example.summary));
+        let mut shown: Vec<String> =
+            shown.take_while(|text| room.checked_sub(text.len()).map(|left| room = left).is_some()).collect();
         shown.reverse();
         format!("\n{}{}", shown.concat(), labelled(&self.entry, OWN_BYTES))
     }
 
+    /// `sentence` as it can stand in the comment: nothing in it ends that early. Where the examples start with their
+    /// own names, as they do in Go, it starts with this one's.
+    fn fitted(&self, sentence: &str, docstring: bool, examples: &[Arc<Entry>]) -> Option<String> {
+        let plain = sentence.trim().replace("*/", "* /").replace('\\', "/");
+        let plain = if docstring { plain.replace('"', "'") } else { plain };
+        let (first, rest) = plain.split_once(' ').filter(|_| secrets::credentials(plain.as_bytes()).is_empty())?;
+        let mut naming = examples.iter().filter(|example| example.summary.starts_with(&format!("{} ", example.name)));
+        let is_name = naming.clone().count() * 2 > examples.len()
+            && (first.eq_ignore_ascii_case(&self.entry.name) || naming.any(|example| example.name == first));
+        Some(format!("{} {rest}", if is_name { &self.entry.name } else { first }))
+    }
+
     /// Has `writer`, whose cursor is at the prompt's end, write the comment. `None` if it writes no sentence.
+    ///
+    /// The likeliest sentence is too often a copy of an example's. So several are written, with the memory and without
+    /// it, and the one is taken that is most like the others and has most of the function's own words.
     pub fn write(&self, mut writer: Writer, document: &Document, examples: &[Arc<Entry>]) -> Result<Option<Insertion>> {
         writer.goal.lines = 3;
-        let [open, close] = &self.around;
-        // Nothing in the sentence may end the comment early, or run it on into the next line.
-        let sentence = |line: &crate::engine::writer::Line| {
-            let plain = line.guess.text.replace("*/", "* /").replace('\\', "/").replace("\"\"\"", "'");
-            let plain = if document.language.docstrings { plain.replace('"', "'") } else { plain };
-            Some(plain.trim().to_owned())
-                .filter(|plain| plain.contains(' ') && secrets::credentials(plain.as_bytes()).is_empty())
+        let gated = writer.ends()?;
+        (writer.shelf, writer.adapter, writer.goal.lines) = (None, None, 4);
+        let (plain, most) = (writer.ends()?, gated.first().and_then(|best| best.guess.whole).unwrap_or(1.0));
+        let offered = gated.iter().map(|line| (&line.guess.text, line.guess.whole.unwrap_or(0.0) / most));
+        let others =
+            plain.iter().map(|line| &line.guess.text).chain(examples.iter().take(2).map(|example| &example.summary));
+        let mut sentences: Vec<(String, f32)> = Vec::new();
+        for (sentence, chance) in offered.chain(others.map(|sentence| (sentence, 0.0))) {
+            let new = self.fitted(sentence, document.language.docstrings, examples);
+            sentences.extend(new.filter(|new| sentences.iter().all(|old| old.0 != *new)).map(|new| (new, chance)));
+        }
+
+        let (name, code) = (words::terms(&self.entry.name), words::terms(&self.entry.code));
+        let shared = |some: &[Term], others: &[Term]| {
+            some.iter().filter(|term| others.contains(term)).count() as f32 / some.len().max(1) as f32
         };
-        let sentences: Vec<String> = writer.ends()?.iter().filter_map(sentence).collect();
-        let tag = examples
-            .iter()
-            .map(|example| &example.tag)
-            .rev()
-            .max_by_key(|&tag| examples.iter().filter(|other| other.tag == *tag).count());
-        Ok(sentences.first().map(|sentence| {
-            let text = format!("{open}{}{sentence}{close}", tag.map_or("", |tag| tag));
-            Insertion::new(&document.text, self.offset, &text, Vec::new())
+        let score = |(sentence, chance): &(String, f32)| {
+            let agreement =
+                sentences.iter().map(|other| chrf(sentence, &other.0) as f32).sum::<f32>() / sentences.len() as f32;
+            let (own, copied) =
+                (words::terms(sentence), examples.iter().position(|example| example.summary == *sentence));
+            let features =
+                [agreement, shared(&own, &code), shared(&name, &own), chance.sqrt(), f32::from(copied > Some(0))];
+            features.into_iter().zip(WEIGHTS).map(|(feature, weight)| feature * weight).sum::<f32>()
+        };
+        let count = |tag: &str| examples.iter().filter(|example| example.tag == tag).count();
+        let tag =
+            examples.iter().map(|example| example.tag.as_str()).rev().max_by_key(|tag| count(tag)).unwrap_or_default();
+        let ([open, close], best) = (&self.around, sentences.iter().max_by(|a, b| score(a).total_cmp(&score(b))));
+        Ok(best.map(|best| {
+            Insertion::new(&document.text, self.offset, &format!("{open}{tag}{}{close}", best.0), Vec::new())
         }))
     }
 }

@@ -246,6 +246,10 @@ impl Desk {
     }
 }
 
+fn leaving(device: Device, cause: &str) -> String {
+    format!("device `{device}` failed, so the model goes on with the processor: {cause}")
+}
+
 pub(super) struct Worker {
     desk: Arc<Desk>,
     /// The outcome of the last load, and the settings that it was for.
@@ -286,9 +290,7 @@ impl Worker {
         let Some((device, (settings, _))) = device.and_then(|device| Some((device, self.loaded.take()?))) else {
             return false;
         };
-        self.desk
-            .observer
-            .placed(None, &format!("device `{device}` failed, so the model goes on with the processor: {cause}"));
+        self.desk.observer.placed(None, &leaving(device, cause));
         self.lost = Some(settings);
         self.desk.reconsider();
         true
@@ -304,11 +306,19 @@ impl Worker {
             let observer = &self.desk.observer;
             observer.loading(None);
             self.lost.take_if(|lost| !lost.loads_alike(settings));
-            let warning = self.lost.as_ref().map(|_| observer.status().warning).unwrap_or_default();
+            let mut warning = self.lost.as_ref().map(|_| observer.status().warning).unwrap_or_default();
             let device = if self.lost.is_some() { Device::Cpu } else { settings.device };
-            let outcome = Completer::load(settings, device, &|progress: Progress| {
+            let report = |progress: Progress| {
                 self.desk.set_absent();
                 observer.loading(Some(progress));
+            };
+            let outcome = Completer::load(settings, device, &report).or_else(|error| match error {
+                // It passed its trial, and then had no room for the rest.
+                Error::Device { device: chosen, cause } if device == Device::Auto => {
+                    (warning, self.lost) = (leaving(chosen, &cause), Some(settings.clone()));
+                    Completer::load(settings, Device::Cpu, &report)
+                }
+                other => Err(other),
             });
             self.retry = (
                 Instant::now() + self.retry.1,

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::overlap::{chrf, edit_similarity, rouge_l};
 use super::stats::{Estimate, Latency, ratio};
 use crate::compose::Action;
 use crate::document::Document;
 use crate::error::{AtPath, Error, Result};
+use crate::overlap::{chrf, edit_similarity, rouge_l};
 use crate::progress::{Progress, Report};
 use crate::search::Entry;
 use crate::syntax::{Kind, Tree};

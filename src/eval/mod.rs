@@ -5,7 +5,7 @@ mod compose;
 mod devices;
 mod holes;
 mod llama;
-mod overlap;
+
 mod replay;
 mod report;
 mod run;

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::progress::Report;
 use crate::search::adapter::{Adapter, Example, FEWEST_PAIRS, Tuner};
 use crate::search::{Encoder, Pair, pool, transfer, words};
-use crate::settings::{Search, Settings};
+use crate::settings::{Search, Settings, When};
 use crate::threads;
 
 /// How many tokens the plain encoder reads, and the weight of BM25 in the plain mix.
@@ -167,7 +167,7 @@ pub fn search(plan: &SearchPlan, settings: &Settings, report: Report) -> Result<
             }
         }
         for (name, nearest_domain, align) in
-            [("nearest domain", true, false), ("aligned", false, true), ("both", true, true)]
+            [("nearest domain", When::Always, false), ("aligned", When::Never, true), ("both", When::Always, true)]
         {
             rows.push(transferred(name, &Search { nearest_domain, align, ..Search::default() })?);
         }

@@ -26,14 +26,17 @@ pub(super) fn insertion(insertion: &Insertion, text: &str, encoding: Encoding) -
     json!({"range": {"start": at, "end": at}, "text": insertion.text, "snippet": insertion.snippet()})
 }
 
-/// The workspace edit for what [`insertion`] gave. It is a snippet only if that has tab stops and the client takes them.
-pub(super) fn edit(uri: &str, insertion: &Value, snippets: bool) -> Value {
+/// The workspace edit for what [`insertion`] gave. With a `version`, the client can refuse it if the document has moved on.
+pub(super) fn edit(uri: &str, version: Option<i32>, insertion: &Value, as_snippet: bool) -> Value {
     let range = &insertion["range"];
-    if !snippets {
-        return json!({"changes": {uri: [{"range": range, "newText": insertion["text"]}]}});
+    let edit = match as_snippet {
+        true => json!({"range": range, "snippet": {"kind": "snippet", "value": insertion["snippet"]}}),
+        false => json!({"range": range, "newText": insertion["text"]}),
+    };
+    match version.is_some() || as_snippet {
+        true => json!({"documentChanges": [{"textDocument": {"uri": uri, "version": version}, "edits": [edit]}]}),
+        false => json!({"changes": {uri: [edit]}}),
     }
-    let edit = json!({"range": range, "snippet": {"kind": "snippet", "value": insertion["snippet"]}});
-    json!({"documentChanges": [{"textDocument": {"uri": uri, "version": null}, "edits": [edit]}]})
 }
 
 /// A hit as a `SymbolInformation`, with the rest of what is known of it beside that.

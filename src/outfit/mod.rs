@@ -51,6 +51,9 @@ fn choose(
                 }
             }
             Err(Error::Device { cause, .. }) => cause,
+            Err(Error::Fetch { .. }) if settings.offline => {
+                "its provider is not there; `attune setup` fetches it".into()
+            }
             Err(error) => error.to_string(),
         };
         passed_over.push(format!("{device}: {why}"));
@@ -73,11 +76,21 @@ fn fitted(model: &Model, settings: &Settings, report: Report) -> Result<Fitted> 
 }
 
 impl Outfit {
-    /// Loads what `settings` name. Whatever is not cached is fetched, exported and fitted first.
+    /// Loads what `settings` name. Whatever is not cached is fetched, exported and fitted first, but `auto` tries only
+    /// the providers that are at hand, so that no start waits for a download that it can do without.
     pub fn load(settings: &Settings, report: Report) -> Result<Self> {
+        Self::load_trying(settings, &Settings { offline: true, ..settings.clone() }, report)
+    }
+
+    /// [`Self::load`], but `auto` also fetches the WebGPU provider if the machine has a GPU.
+    pub fn set_up(settings: &Settings, report: Report) -> Result<Self> {
+        Self::load_trying(settings, settings, report)
+    }
+
+    fn load_trying(settings: &Settings, for_gpus: &Settings, report: Report) -> Result<Self> {
         let model = Model::load(settings, report)?;
         let candidates = if settings.device == Device::Auto { model.runtime.candidates() } else { Vec::new() };
-        let (model, passed_over) = choose(model, &candidates, settings, report)?;
+        let (model, passed_over) = choose(model, &candidates, for_gpus, report)?;
         let device = model.device();
         let fitted =
             fitted(&model, &Settings { device, ..settings.clone() }, report).map_err(|error| error.on(device))?;

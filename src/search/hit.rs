@@ -50,11 +50,10 @@ pub struct Found {
 
 impl Hit {
     pub(crate) fn new(Match { path, entry, score }: Match, query: &str) -> Self {
-        let terms = |text: &str| words::split(text).iter().filter_map(|word| words::term(word)).collect::<Vec<_>>();
-        let asked = terms(query);
+        let asked = words::terms(query);
         let marked = |text: &str| -> Vec<Range<usize>> {
             text::words(text.as_bytes())
-                .filter(|name| terms(&text[name.clone()]).iter().any(|term| asked.contains(term)))
+                .filter(|name| words::terms(&text[name.clone()]).iter().any(|term| asked.contains(term)))
                 .collect()
         };
         let mut lines: Vec<(usize, &str)> = entry.code.lines().enumerate().collect();

@@ -24,8 +24,10 @@ use crate::{cache, corpus, limits, threads, workspace};
 const FORMAT: u64 = 1;
 /// Changes on disk come in bursts, and are read once this long has passed since the first.
 const DISK_DELAY: Duration = Duration::from_millis(100);
-/// How often work in progress is stored, and how long after a failure the encoder is tried again.
-const STORE_EVERY: Duration = Duration::from_secs(30);
+/// How soon a change is stored while the index is first built, and how soon once it is whole. It is stored at the end too.
+const STORE_AFTER: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(600)];
+/// How long after a failure a query has the encoder tried again.
+const RETRY: Duration = Duration::from_secs(30);
 /// The most doc comments that the adapter is tuned on.
 const MOST_PAIRS: usize = 4_000;
 
@@ -53,7 +55,8 @@ pub(super) struct Keeper {
     tuning: Tuning,
     /// When the catalogue first differed from the stored one.
     changed: Option<Instant>,
-    ever_stored: bool,
+    /// Whether it has been stored whole.
+    whole: bool,
 }
 
 impl Keeper {
@@ -62,25 +65,29 @@ impl Keeper {
         let mut watch = Watch::new(move || {
             watched.change(|state| state.scan_at = state.scan_at.or(Some(Instant::now() + DISK_DELAY)))
         });
-        let mut keeper = Self { shared: shared.clone(), tuning: Tuning::default(), changed: None, ever_stored: false };
+        let mut keeper = Self { shared: shared.clone(), tuning: Tuning::default(), changed: None, whole: false };
         let mut restored = keeper.restore();
-        while let Some(scan) = shared.next_work(keeper.changed.map(|since| since + STORE_EVERY)) {
+        while let Some(scan) = shared.next_work(keeper.store_at()) {
             let (stage, fault) = match keeper.work(scan.then_some(&mut watch), &mut restored) {
                 Ok(true) => (Stage::Encoding, None),
                 Ok(false) => (Stage::Ready, None),
                 Err(Error::Interrupted) => break,
-                Err(error) => (Stage::Ready, Some((error.to_string(), Instant::now() + STORE_EVERY))),
+                Err(error) => (Stage::Ready, Some((error.to_string(), Instant::now() + RETRY))),
             };
-            let is_due =
-                |since: Instant| since.elapsed() >= STORE_EVERY || (stage == Stage::Ready && !keeper.ever_stored);
-            if keeper.changed.is_some_and(is_due) {
+            let is_first_whole = stage == Stage::Ready && !keeper.whole;
+            if keeper.store_at().is_some_and(|due| due <= Instant::now() || is_first_whole) {
                 keeper.store();
             }
+            keeper.whole |= is_first_whole;
             shared.change(|state| (state.stage, state.fault) = (stage, fault));
         }
         if keeper.changed.is_some() {
             keeper.store();
         }
+    }
+
+    fn store_at(&self) -> Option<Instant> {
+        self.changed.map(|since| since + STORE_AFTER[usize::from(self.whole)])
     }
 
     /// Does the next piece of work, and says whether there may be more.
@@ -234,7 +241,7 @@ impl Keeper {
 
     /// The file is the format and a checksum, and then the contents. Unsaved text is left out.
     fn store(&mut self) {
-        (self.changed, self.ever_stored) = (None, true);
+        self.changed = None;
         let mut files = self.shared.catalogue.read().files();
         files.retain(|file| matches!(file.1, Origin::Disk(_)) && file.0.to_str().is_some());
         let contents = postcard::to_stdvec(&(files, &self.tuning)).expect("plain data");

@@ -5,8 +5,10 @@ use nalgebra::{DMatrix, DVector};
 use super::adapter::{self, Adapter};
 use super::encoder::{Vector, WIDTH};
 use crate::error::Result;
-use crate::settings::Search;
+use crate::settings::{Search, When};
 
+/// The domains whose adapters beat the meta-learned start on the code that is nearest to them.
+const WINNERS: [&str; 1] = ["solidity"];
 /// How many snippets stand for a domain.
 const SAMPLE: usize = 128;
 /// The weight of the entropy in the transport plan, and how often the plan is balanced.
@@ -67,7 +69,7 @@ fn flow_kernel(source: &DMatrix<f32>, target: &DMatrix<f32>) -> DMatrix<f32> {
 /// The adapter for snippets that come with no pairs, and the known domain that they are nearest to.
 pub(crate) fn without_pairs(vectors: &[&Vector], settings: &Search) -> Result<(Adapter, Option<String>)> {
     let (file, mut adapter, target) = (adapter::shipped()?, Adapter::shipped()?, sample(vectors));
-    if target.ncols() <= SUBSPACE || !(settings.nearest_domain || settings.align) {
+    if target.ncols() <= SUBSPACE || (settings.nearest_domain == When::Never && !settings.align) {
         return Ok((adapter, None));
     }
     let measured = |name: &str| {
@@ -75,7 +77,7 @@ pub(crate) fn without_pairs(vectors: &[&Vector], settings: &Search) -> Result<(A
     };
     let domains: Vec<_> = file.note("domains")?.split(' ').map(measured).collect::<Result<_>>()?;
     let (_, source, name) = domains.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are domains");
-    if settings.nearest_domain {
+    if settings.nearest_domain == When::Always || (settings.nearest_domain == When::Auto && WINNERS.contains(&&*name)) {
         adapter = Adapter(file.list(&name)?);
     }
     if settings.align {

@@ -58,6 +58,11 @@ pub(crate) fn term(word: &str) -> Option<Term> {
     STOP_WORDS.binary_search(&word).is_err().then(|| xxh3_64(STEMMER.stem(word).as_bytes()) as Term)
 }
 
+/// The terms of `text`, in order.
+pub(crate) fn terms(text: &str) -> Vec<Term> {
+    split(text).iter().filter_map(|word| term(word)).collect()
+}
+
 /// The name that a piece of code in any language defines, going by its text alone. Empty for a query in SQL.
 pub(crate) fn defined_name(code: &str) -> &str {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {

@@ -174,7 +174,9 @@ impl<'a> Editor<'a> {
             }
             let message = self.messages.recv_timeout(PATIENCE).unwrap();
             if message.get("id").is_some() && message.get("method").is_some() {
-                self.send(json!({"id": message["id"], "result": null}));
+                let result =
+                    if message["method"] == "workspace/applyEdit" { json!({"applied": true}) } else { Value::Null };
+                self.send(json!({"id": message["id"], "result": result}));
             }
             self.heard.push(message);
         }
@@ -306,6 +308,14 @@ impl<'a> Editor<'a> {
 
     pub fn has_my_text(&mut self) -> bool {
         self.status()["textHash"] == hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&self.text))
+    }
+
+    /// The server's resident megabytes, and its processor time in milliseconds.
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn usage(&self) -> (u64, u64) {
+        let (mut system, id) = (sysinfo::System::new().unwrap(), sysinfo::Pid::from_u32(self.server.id()));
+        system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[id]), true);
+        system.process(id).map(|process| (process.memory() / 1_000_000, process.accumulated_cpu_time())).unwrap()
     }
 
     pub fn exit_code(&mut self) -> Option<i32> {

@@ -2,6 +2,7 @@
 
 mod cli;
 mod completion;
+mod compose;
 mod editor;
 mod faults;
 mod gru;
@@ -10,3 +11,4 @@ mod measuring;
 mod models;
 mod privacy;
 mod protocol;
+mod search;

@@ -98,9 +98,11 @@ impl Server {
     pub(super) async fn perform(&self, action: Action, arguments: Vec<Value>) -> Result<()> {
         let at = arguments.into_iter().next().and_then(|at| typed::<TextDocumentPositionParams>(at).ok());
         let at = at.ok_or_else(|| RpcError::invalid_params("the command takes {textDocument, position}"))?;
+        let (uri, terms) = (&at.text_document.uri, self.terms());
+        let version = self.state.lock().versions.get(&name_of(uri)).copied().filter(|_| terms.takes_versions);
         match self.compose(&at, action).await {
             Ok((insertion, has_stops)) => {
-                let edit = actions::edit(&at.text_document.uri.0, &insertion, has_stops && self.terms().takes_snippets);
+                let edit = actions::edit(&uri.0, version, &insertion, has_stops && terms.takes_snippets);
                 self.client.apply_edit(typed(edit)?).await.map(drop)
             }
             Err(problem) => {

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -32,6 +33,7 @@ struct Terms {
     shows_progress: bool,
     gives_configuration: bool,
     takes_snippets: bool,
+    takes_versions: bool,
 }
 
 #[derive(Default)]
@@ -39,6 +41,8 @@ struct State {
     roots: Vec<PathBuf>,
     /// The document that was last opened, edited or asked about.
     current: Option<String>,
+    /// The editor's number for each open document's text.
+    versions: FxHashMap<String, i32>,
     statistics: Statistics,
     /// Where the last answer's time went.
     spent: Spent,
@@ -258,6 +262,7 @@ impl LanguageServer for Server {
             encoding,
             shows_progress: client.window.as_ref().and_then(|window| window.work_done_progress) == Some(true),
             takes_snippets: json!(client.workspace)["workspaceEdit"]["snippetEditSupport"] == true,
+            takes_versions: json!(client.workspace)["workspaceEdit"]["documentChanges"] == true,
             gives_configuration: client.workspace.as_ref().and_then(|workspace| workspace.configuration) == Some(true),
         });
         #[expect(deprecated, reason = "clients with one root may send only `rootUri`")]
@@ -302,7 +307,7 @@ impl LanguageServer for Server {
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
-        let TextDocumentItem { uri, language_id, text, .. } = params.text_document;
+        let TextDocumentItem { uri, language_id, text, version } = params.text_document;
         let (name, language_id) = (name_of(&uri), String::from(language_id));
         self.engine
             .open(&name, path_of(&uri).as_deref(), &language_id, &text)
@@ -311,18 +316,22 @@ impl LanguageServer for Server {
         if let Some(recorder) = state.recorder.as_mut().filter(|recorder| recorder.document == name) {
             recorder.reload(&text);
         }
+        state.versions.insert(name.clone(), version);
         state.current = Some(name);
     }
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
         let name = name_of(&params.text_document.text_document_identifier.uri);
+        self.state.lock().versions.entry(name.clone()).and_modify(|version| *version = params.text_document.version);
         self.change(&name, params.content_changes).unwrap_or_else(|problem| self.tell(&problem));
     }
 
     async fn did_save(&self, _: DidSaveTextDocumentParams) {}
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {
-        self.engine.close(&name_of(&params.text_document.uri));
+        let name = name_of(&params.text_document.uri);
+        self.state.lock().versions.remove(&name);
+        self.engine.close(&name);
     }
 
     async fn did_change_configuration(&self, params: DidChangeConfigurationParams) {

@@ -1,9 +1,9 @@
-//! How alike a written text is to the true one, from 0 to 1.
+//! How alike a written text is to another, from 0 to 1.
 
 use rustc_hash::FxHashMap;
 
 /// One minus the Levenshtein distance over the longer length, with every run of space as one.
-pub(super) fn edit_similarity(written: &str, truth: &str) -> f64 {
+pub(crate) fn edit_similarity(written: &str, truth: &str) -> f64 {
     let [written, truth] = [written, truth].map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
     strsim::normalized_levenshtein(&written, &truth)
 }
@@ -17,7 +17,7 @@ fn f_score(precision: f64, recall: f64, beta: f64) -> f64 {
 }
 
 /// F1 of the longest common subsequence of lower-case words.
-pub(super) fn rouge_l(written: &str, truth: &str) -> f64 {
+pub(crate) fn rouge_l(written: &str, truth: &str) -> f64 {
     let words = |text: &str| -> Vec<String> {
         text.split(|letter: char| !letter.is_alphanumeric())
             .filter(|word| !word.is_empty())
@@ -37,7 +37,7 @@ pub(super) fn rouge_l(written: &str, truth: &str) -> f64 {
 }
 
 /// F2 of the mean precision and the mean recall of runs of one to six characters, with no spaces.
-pub(super) fn chrf(written: &str, truth: &str) -> f64 {
+pub(crate) fn chrf(written: &str, truth: &str) -> f64 {
     let [written, truth] =
         [written, truth].map(|text| text.chars().filter(|letter| !letter.is_whitespace()).collect::<Vec<_>>());
     let (orders, mut sums) = (written.len().min(truth.len()).min(6), [0.0; 2]);
