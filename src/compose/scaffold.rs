@@ -1,5 +1,6 @@
 //! Turns a comment that describes missing code into a skeleton of that code.
 
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -10,9 +11,10 @@ use crate::document::Document;
 use crate::engine::writer::{Line, Writer};
 use crate::error::Result;
 use crate::memory::learnable;
+use crate::overlap::chrf;
 use crate::page::Site;
 use crate::search::{Entry, words};
-use crate::syntax::{Kind, Tree};
+use crate::syntax::{Kind, Language, Tree};
 use crate::text::{self, Nesting};
 use crate::workspace::secrets;
 
@@ -20,6 +22,8 @@ use crate::workspace::secrets;
 const EXAMPLES_BYTES: usize = 1_500;
 const EXAMPLE_BYTES: usize = 800;
 const ABOVE_BYTES: usize = 300;
+/// What a name that is wholly in the description is worth, in nats.
+const DESCRIBED: f32 = 5.0;
 const MOST_LINES: usize = 24;
 const DESCRIPTION_BYTES: usize = 400;
 
@@ -35,6 +39,18 @@ pub(crate) struct Request {
     inside: bool,
 }
 
+/// What would close each bracket that `text` leaves open, the innermost last, with the indent of its line.
+fn left_open<'a>(text: &'a str, language: &Language) -> Vec<(u8, &'a str)> {
+    let (mut nesting, mut indents) = (Nesting::default(), Vec::new());
+    for line in text.lines() {
+        for byte in line.bytes() {
+            nesting.push(byte, &language.quotes);
+            indents.resize(nesting.open.len(), text::indent(line));
+        }
+    }
+    nesting.open.into_iter().zip(indents).collect()
+}
+
 impl Request {
     /// The comment on the line at `offset`, unless it is too short to describe anything or is a definition's own.
     pub fn at(document: &Document, offset: usize) -> Option<Self> {
@@ -44,19 +60,16 @@ impl Request {
         });
         let (source, language) = (&*document.text, document.language);
         let line = text::line_at(source, offset);
-        let code = |line: std::ops::Range<usize>| source[line].trim_start_matches('\u{feff}').trim();
+        let code = |line: Range<usize>| source[line].trim_start_matches('\u{feff}').trim();
         language.is_comment(code(line.clone())).then_some(())?;
         let tree = document.tree(&|| false)?;
         let comments = tree.comments_within(line.start.saturating_sub(4_000)..line.end + 4_000);
-        let alone = |comment: &&std::ops::Range<usize>| {
-            code(text::line_at(source, comment.start).start..comment.start).is_empty()
-        };
-        let trimmed =
-            |comment: &std::ops::Range<usize>| comment.start..comment.start + source[comment.clone()].trim_end().len();
+        let alone =
+            |comment: &&Range<usize>| code(text::line_at(source, comment.start).start..comment.start).is_empty();
+        let trimmed = |comment: &Range<usize>| comment.start..comment.start + source[comment.clone()].trim_end().len();
         let comments: Vec<_> = comments.iter().filter(alone).map(trimmed).collect();
-        let is_todo = |comment: &std::ops::Range<usize>| {
-            MARKS[1].is_match(MARKS[0].replace(&source[comment.clone()], "").trim_start())
-        };
+        let is_todo =
+            |comment: &Range<usize>| MARKS[1].is_match(MARKS[0].replace(&source[comment.clone()], "").trim_start());
         let mut runs = comments.chunk_by(|a, b| {
             let gap = &source[a.end..b.start];
             gap.trim().is_empty() && text::lines(gap).count() <= 2 && !is_todo(b)
@@ -130,43 +143,62 @@ impl Request {
             && (self.inside || tree.definitions(document.language, &edited.text, self.end..end).iter().any(is_new))
     }
 
-    /// The longest start of `text`, in whole lines, that parses once the blocks that it leaves open are closed.
+    /// The longest start of `text`, in whole lines, that parses once its open blocks or its statement are closed.
     fn closed(&self, document: &Document, text: &str) -> Option<String> {
-        let (language, mut open, mut nesting, mut tries) =
-            (document.language, Vec::new(), Nesting::default(), Vec::new());
-        for line in text::lines(text).filter(|line| !text[line.clone()].trim().is_empty()) {
-            let (indent, code) = (text::indent(&text[line.clone()]), text[line.clone()].trim());
-            for byte in code.bytes().filter(|_| !language.is_comment(code)) {
-                nesting.push(byte, &language.quotes);
-                open.resize(nesting.open.len(), indent);
-            }
-            let closers: String = open.iter().rev().map(|indent| format!("\n{indent}}}")).collect();
-            let ends = match code.ends_with(':') && language.docstrings {
+        let close = |line: Range<usize>| {
+            let (last, kept) = (&text[line.clone()], &text[..line.end]);
+            let (indent, open) = (text::indent(last), left_open(kept, document.language));
+            let end: String = match last.ends_with(':') && document.language.docstrings {
                 true => format!("\n{indent}{}pass", if indent.starts_with('\t') { "\t" } else { "    " }),
-                false => closers,
+                false => open.iter().rev().map(|(_, indent)| format!("\n{indent}}}")).collect(),
             };
-            tries.extend(
-                nesting.open.iter().all(|&closer| closer == b'}').then(|| format!("{}{ends}", &text[..line.end])),
-            );
-        }
-        tries.into_iter().rev().find(|text| self.parses(document, text))
+            (!last.trim().is_empty() && open.iter().all(|open| open.0 == b'}')).then(|| format!("{kept}{end}"))
+        };
+        text::lines(text)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+            .filter_map(close)
+            .flat_map(|text| [text.clone(), text + ";"])
+            .find(|text| self.parses(document, text))
     }
 
-    /// Of the ways to finish a line, the likeliest that is code and does not define what the file already does.
-    fn pick(&self, lines: Vec<Line>, origin: &Site) -> Option<Line> {
-        let (language, body) = (origin.page.language(), origin.page.body());
-        lines.into_iter().find(|line| {
+    /// The best of the ways to finish a line that is code and is not in the file already, as the next line or as the head
+    /// of a definition. A head counts for more the more of its name the description has, and for less if it is
+    /// copied from an example that does something else.
+    fn pick(&self, mut lines: Vec<Line>, origin: &Site, examples: &[Arc<Entry>]) -> Option<Line> {
+        let (language, body, asked) = (origin.page.language(), origin.page.body(), words::terms(&self.description));
+        let name = |line: &Line| {
+            let is_head = !self.inside
+                && text::indent(&line.text()) == self.indent
+                && !line.text().trim().starts_with(['@', '#', ')']);
+            if is_head { words::terms(words::defined_name(&line.text())) } else { Vec::new() }
+        };
+        lines.retain(|line| {
             let whole = line.text();
-            let (code, is_head) = (whole.trim(), !self.inside && text::indent(&whole) == self.indent);
-            let is_repeat = || (0..body.lines.len()).any(|other| body.lines.line(other) == code);
-            let defines = is_head && !words::defined_name(code).is_empty() && !code.starts_with(['@', '#', ')']);
+            let (code, is_here) = (whole.trim(), |other: usize| body.lines.line(other) == whole.trim());
+            let is_next = self.inside && code.contains(char::is_alphanumeric) && body.next().is_some_and(is_here);
+            let is_repeat = is_next || (!name(line).is_empty() && (0..body.lines.len()).any(is_here));
             let is_prose = language.is_comment(code) || (language.docstrings && code.starts_with(&language.doc[0]));
-            !(code.is_empty() || is_prose || defines && is_repeat()) && secrets::credentials(code.as_bytes()).is_empty()
-        })
+            !(code.is_empty() || is_prose || is_repeat) && secrets::credentials(code.as_bytes()).is_empty()
+        });
+        let score = |line: &Line| {
+            let name = name(line);
+            let described = name.iter().filter(|term| asked.contains(term)).count() as f32 / name.len().max(1) as f32;
+            let is_alien = |example: &Arc<Entry>| {
+                example.code.lines().next() == line.text().strip_prefix(&self.indent)
+                    && !example.code.starts_with(['@', '#'])
+                    && name.first() != asked.first()
+                    && chrf(&example.summary, &self.description) < 0.5
+            };
+            let described = if examples.iter().any(is_alien) { -1.0 } else { described };
+            line.guess.whole.unwrap_or(0.0).ln() + DESCRIBED * described
+        };
+        lines.into_iter().rev().max_by(|a, b| score(a).total_cmp(&score(b)))
     }
 
     /// Has `writer`, whose cursor is at the comment's end, write the scaffold. `None` if nothing that it writes parses.
-    pub fn write(&self, mut writer: Writer, nearest: Option<&Entry>) -> Result<Option<Insertion>> {
+    pub fn write(&self, mut writer: Writer, examples: &[Arc<Entry>]) -> Result<Option<Insertion>> {
         let (origin, mut guesses) = (writer.site.clone(), Vec::<(usize, Guess)>::new());
         let (document, language) = (&*origin.document, origin.page.language());
         let written = |writer: &Writer| writer.site.document.text[self.end..writer.site.offset].to_owned();
@@ -175,32 +207,36 @@ impl Request {
         while guesses.len() < MOST_LINES {
             writer.goal.lines =
                 if whole || text.lines().skip(1).any(|line| text::indent(line) != self.indent) { 1 } else { 3 };
-            let mut line = self.pick(writer.ends()?, &origin);
+            let mut line = self.pick(writer.ends()?, &origin, examples);
             if line.is_none() && !whole {
                 // It wants to go on with a comment, so it is started off as the nearest example starts.
-                let start = nearest
+                let start = examples
+                    .first()
                     .filter(|_| text.is_empty() && !self.inside)
                     .and_then(|entry| entry.code.split([' ', '\n']).next());
                 writer.put(start.unwrap_or_default());
                 writer.goal.lines = 4;
-                line = self.pick(writer.ends()?, &origin);
+                line = self.pick(writer.ends()?, &origin, examples);
             }
             let Some(line) = line else { break };
-            let (depth, code) = (text::indent(line.site.before()).len(), line.text().trim().to_owned());
-            let depth =
-                depth + if line.site.before().trim().is_empty() { text::indent(&line.guess.text).len() } else { 0 };
+            let (whole_line, open) = (line.text(), left_open(&text, language));
+            let code = whole_line.trim();
+            // A line that starts by closing a bracket stands under the line that opened it.
+            let opener = open.last().filter(|open| code.as_bytes()[0] == open.0 && open.0 == b'}');
+            let indent = opener.map_or(text::indent(&whole_line), |open| open.1);
+            let depth = indent.len();
             let after_blank = written(&writer)[text.len()..].matches('\n').count() > 1;
             let is_next = whole && depth == self.indent.len() && (after_blank || (!self.inside && language.docstrings));
             let is_loop = code.len() > 12 && text.lines().filter(|old| old.trim() == code).count() >= 2;
             if depth < self.indent.len() || is_next || is_loop {
                 break;
             }
-            guesses.push((writer.site.offset - self.end, line.guess.clone()));
-            writer.put(&line.guess.text);
+            writer.replace(line.site.before().len(), &format!("{indent}{code}"));
+            guesses.push(((writer.site.offset - self.end).saturating_sub(line.guess.text.len()), line.guess.clone()));
+            let is_closed = depth == self.indent.len() && code.starts_with('}');
             text = written(&writer);
             whole = self.parses(document, &text);
-            let has_ended = depth == self.indent.len() && code.starts_with('}')
-                || whole && (!language.offside || code.ends_with(';'));
+            let has_ended = is_closed || whole && (!language.offside || code.ends_with(';'));
             if (has_ended && !self.inside) || !writer.start_line()? {
                 break;
             }

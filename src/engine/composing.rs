@@ -14,6 +14,8 @@ use crate::syntax::Language;
 
 /// How many examples are retrieved. The prompt takes as many as it has room for.
 const EXAMPLES: usize = 8;
+/// About how long writing takes. The search index leaves the processor to it meanwhile.
+const WRITING: Duration = Duration::from_secs(2);
 /// How long a request waits for the workspace's files to be read for the first time.
 const INDEX_WAIT: Duration = Duration::from_millis(600);
 
@@ -42,6 +44,7 @@ impl Engine {
         let root = path.and_then(|path| self.roots.lock().holding(&path)).filter(|_| self.settings().memory.enabled);
         let Some(finder) = root.map(|root| self.finder(&root)).transpose()? else { return Ok(Vec::new()) };
         finder.wait(Stage::Encoding, Instant::now() + INDEX_WAIT, &|_| ());
+        self.desk.claim(WRITING);
         let is_example = |path: &Path, entry: &Entry| {
             wanted(entry) && Language::of_file(path).is_some_and(|found| found.name == language.name)
         };
@@ -84,9 +87,7 @@ impl Engine {
                         return Ok(None);
                     }
                     let prompt = request.prompt(&view.site, &examples);
-                    completer.write(view, prompt, view.site.clone(), |writer| {
-                        request.write(writer, examples.first().map(|first| &**first))
-                    })
+                    completer.write(view, prompt, view.site.clone(), |writer| request.write(writer, &examples))
                 });
                 Ok((written?, found))
             }

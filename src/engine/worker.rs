@@ -231,6 +231,11 @@ impl Desk {
         queue.job.iter().filter(|job| job.is_awaited()).for_each(|job| job.end(Stage::Failed));
     }
 
+    /// Counts as in demand for `time`, and then as after a request.
+    pub fn claim(&self, time: Duration) {
+        self.queue.lock().touched = Some(Instant::now() + time);
+    }
+
     /// Whether a completion has just been asked for, or is likely to be.
     pub fn is_in_demand(&self) -> bool {
         self.queue.lock().touched.is_some_and(|at| at.elapsed() < TYPING_PAUSE)

@@ -49,11 +49,16 @@ pub(crate) struct Writer<'a> {
 impl Writer<'_> {
     /// Adds `text` at the cursor.
     pub fn put(&mut self, text: &str) {
+        self.replace(0, text);
+    }
+
+    /// Puts `text` in place of the last `bytes` before the cursor.
+    pub fn replace(&mut self, bytes: usize, text: &str) {
         let Site { document, offset, page } = &self.site;
         let (document, offset): (Arc<Document>, _) =
-            (document.edited(*offset..*offset, text).into(), offset + text.len());
+            (document.edited(offset - bytes..*offset, text).into(), offset - bytes + text.len());
         self.site = Site { page: Page::at(&document, offset, page.learnable, Some(page)), document, offset };
-        self.passage.text += text;
+        self.passage.text.replace_range(self.passage.text.len() - bytes.., text);
     }
 
     fn has_room(&self, tokens: usize) -> bool {

@@ -38,7 +38,7 @@ pub(crate) struct Definition {
     pub doc: Option<Range<usize>>,
 }
 
-/// A function's whole text: with what wraps it, and with the attributes before it.
+/// A definition's whole text: with what wraps it, the attributes before it, and a statement's semicolon.
 fn extent(mut node: Node) -> Range<usize> {
     let wrappers = ["decorated_definition", "export_statement", "lexical_declaration", "variable_declaration"];
     while let Some(parent) = node.parent().filter(|parent| wrappers.contains(&parent.kind())) {
@@ -46,7 +46,8 @@ fn extent(mut node: Node) -> Range<usize> {
     }
     let is_attribute = |before: &Node| ["attribute_item", "decorator"].contains(&before.kind());
     let first = std::iter::successors(Some(node), |node| node.prev_sibling().filter(is_attribute)).last();
-    first.unwrap_or(node).start_byte()..node.end_byte()
+    let end = node.next_sibling().filter(|next| node.kind() == "statement" && next.kind() == ";");
+    first.unwrap_or(node).start_byte()..end.unwrap_or(node).end_byte()
 }
 
 /// The run of `comments` on the lines just above `start`, each with its line to itself.
