@@ -76,6 +76,7 @@ pub fn run(arguments: &Arguments, mut settings: Settings) -> Result<()> {
         None if !found.semantic => {
             eprintln!("Only words were matched, as the vectors are not ready. Search again, or raise --wait.")
         }
+        None if !found.settled => eprintln!("The adapter is not tuned yet. Search again, or raise --wait."),
         None if found.indexed == 0 => eprintln!("{} has no functions in a language that has a grammar.", dir.display()),
         None => {}
     }

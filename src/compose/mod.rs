@@ -46,7 +46,12 @@ impl Insertion {
     }
 
     /// The text as an LSP snippet. Editors put the indent of its first line before each later one, so that is left out.
-    pub fn snippet(&self) -> String {
+    /// `None` if a later line has less, as after the end of a block comment.
+    pub fn snippet(&self) -> Option<String> {
+        text::lines(&self.text)
+            .skip(1)
+            .all(|line| line.is_empty() || self.text[line].starts_with(&self.indent))
+            .then_some(())?;
         let plain = |text: &str| {
             let escaped = text.replace('\\', "\\\\").replace('$', "\\$").replace('}', "\\}");
             escaped.replace("\r\n", "\n").replace('\r', "\n").replace(&format!("\n{}", self.indent), "\n")
@@ -61,7 +66,7 @@ impl Insertion {
                 &format!("{}${{{number}:{}}}", plain(&self.text[at..place.start]), plain(&self.text[place.clone()]));
             at = place.end;
         }
-        snippet + &plain(&self.text[at..])
+        Some(snippet + &plain(&self.text[at..]))
     }
 }
 
@@ -84,7 +89,8 @@ mod tests {
     fn a_snippet_keeps_text_as_text_and_leaves_the_indent_to_the_editor() {
         let text = "\n  f(a, \"${1}\\n\") {\n    a;\n  }";
         let insertion = Insertion::new("  // c\r\n", 6, text, vec![vec![5..6, 24..25], Vec::from_iter(Some(9..15))]);
-        assert_eq!(insertion.snippet(), "\nf(${1:a}, \"${2:\\${1\\}\\\\n}\") {\n  ${1:a};\n\\}");
+        assert_eq!(Insertion::new("   */", 5, text, Vec::new()).snippet(), None);
+        assert_eq!(insertion.snippet().unwrap(), "\nf(${1:a}, \"${2:\\${1\\}\\\\n}\") {\n  ${1:a};\n\\}");
         assert_eq!(insertion.text, text.replace('\n', "\r\n"));
     }
 }

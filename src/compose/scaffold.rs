@@ -84,6 +84,12 @@ impl Request {
         let description = MARKS[1].replace(&prose[..prose.floor_char_boundary(DESCRIPTION_BYTES)], "").into_owned();
         let near = tree.definitions(language, source, start..(end + 400).min(source.len()));
         let is_doc = near.iter().any(|near| near.doc.as_ref().is_some_and(|doc| doc.contains(&run[0].start)));
+        // What stands between a definition and its own doc comment or attribute must not part them.
+        let line_above = source[..start].trim_end().rsplit(['\n', '\r']).next().unwrap_or_default().trim_start();
+        let parts = |near: &crate::syntax::Definition| {
+            near.doc.as_ref().is_some_and(|doc| doc.start < start && start < doc.end)
+        };
+        (!near.iter().any(parts) && !line_above.starts_with("#[") && !line_above.starts_with('@')).then_some(())?;
         let wanted = if prose.starts_with(&description) {
             !is_doc && description.split(' ').count() >= 3
         } else {
@@ -166,7 +172,7 @@ impl Request {
     /// The best of the ways to finish a line that is code and is not in the file already, as the next line or as the head
     /// of a definition. A head counts for more the more of its name the description has, and for less if it is
     /// copied from an example that does something else.
-    fn pick(&self, mut lines: Vec<Line>, origin: &Site, examples: &[Arc<Entry>]) -> Option<Line> {
+    fn pick(&self, mut lines: Vec<Line>, is_first: bool, origin: &Site, examples: &[Arc<Entry>]) -> Option<Line> {
         let (language, body, asked) = (origin.page.language(), origin.page.body(), words::terms(&self.description));
         let name = |line: &Line| {
             let is_head = !self.inside
@@ -180,7 +186,8 @@ impl Request {
             let is_next = self.inside && code.contains(char::is_alphanumeric) && body.next().is_some_and(is_here);
             let is_repeat = is_next || (!name(line).is_empty() && (0..body.lines.len()).any(is_here));
             let is_prose = language.is_comment(code) || (language.docstrings && code.starts_with(&language.doc[0]));
-            !(code.is_empty() || is_prose || is_repeat) && secrets::credentials(code.as_bytes()).is_empty()
+            let is_stray = is_first && code.starts_with(['}', ')', ']']);
+            !(code.is_empty() || is_prose || is_repeat || is_stray) && secrets::credentials(code.as_bytes()).is_empty()
         });
         let score = |line: &Line| {
             let name = name(line);
@@ -207,7 +214,7 @@ impl Request {
         while guesses.len() < MOST_LINES {
             writer.goal.lines =
                 if whole || text.lines().skip(1).any(|line| text::indent(line) != self.indent) { 1 } else { 3 };
-            let mut line = self.pick(writer.ends()?, &origin, examples);
+            let mut line = self.pick(writer.ends()?, text.is_empty(), &origin, examples);
             if line.is_none() && !whole {
                 // It wants to go on with a comment, so it is started off as the nearest example starts.
                 let start = examples
@@ -216,7 +223,7 @@ impl Request {
                     .and_then(|entry| entry.code.split([' ', '\n']).next());
                 writer.put(start.unwrap_or_default());
                 writer.goal.lines = 4;
-                line = self.pick(writer.ends()?, &origin, examples);
+                line = self.pick(writer.ends()?, text.is_empty(), &origin, examples);
             }
             let Some(line) = line else { break };
             let (whole_line, open) = (line.text(), left_open(&text, language));
@@ -275,6 +282,8 @@ mod tests {
             ("a.py", "def f():\n    a = 1\n    # add two$0 numbers\n", Some(("add two numbers", true))),
             ("a.py", "\u{feff}# TODO: add two$0 numbers\n", Some(("add two numbers", false))),
             ("a.py", "s = '''\n# add two$0 numbers\n'''", None),
+            ("a.rs", "#[test]\n// TODO: add two$0 numbers\nfn f() {}", None),
+            ("a.rs", "/// Doc.\n// TODO: add two$0 numbers\nfn f() {}", None),
             ("a.rs", "fn f() {}\n// TODO$0\n", None),
         ] {
             let found = request(name, fixture).map(|found| found.0);

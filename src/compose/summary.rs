@@ -17,6 +17,8 @@ use crate::workspace::secrets;
 const EXAMPLES_BYTES: usize = 2_000;
 const EXAMPLE_BYTES: usize = 320;
 const OWN_BYTES: usize = 600;
+/// How far below its first decorator a function may start.
+const HEAD_BYTES: usize = 1_000;
 /// What a sentence is chosen by: its likeness to the others, the share of its words that the code has, the share of the
 /// name's words that it has, its probability, and whether it is a copy of an example other than the nearest.
 const WEIGHTS: [f32; 5] = [0.77, 0.24, 0.09, 0.08, -0.06];
@@ -39,7 +41,9 @@ impl Request {
             let head_end = found.body.as_ref().map_or(found.range.end, |body| source[..body.start].trim_end().len());
             found.doc.is_none() && found.range.start <= line.end && line.start <= head_end.max(found.name.end)
         };
-        let (entry, found) = Entry::within(document, line.clone()).into_iter().find(|(_, found)| is_here(found))?;
+        // The line may be a decorator, which the grammar puts before the function.
+        let near = Entry::within(document, line.start..source.len().min(line.end + HEAD_BYTES));
+        let (entry, found) = near.into_iter().find(|(_, found)| is_here(found))?;
         let first = if language.docstrings { found.body?.start } else { found.range.start };
         let indent = source[text::line_at(source, first).start..first].trim_start_matches('\u{feff}');
         let [open, close] = language.doc.clone();

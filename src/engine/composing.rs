@@ -17,7 +17,7 @@ const EXAMPLES: usize = 8;
 /// About how long writing takes. The search index leaves the processor to it meanwhile.
 const WRITING: Duration = Duration::from_secs(2);
 /// How long a request waits for the workspace's files to be read for the first time.
-const INDEX_WAIT: Duration = Duration::from_millis(600);
+const INDEX_WAIT: Duration = Duration::from_secs(2);
 
 impl Engine {
     fn document(&self, name: &str, offset: usize) -> Result<Option<Arc<Document>>> {

@@ -60,13 +60,14 @@ impl Engine {
             return Err(Error::Input(format!("a query needs some words, and at most {} bytes", limits::LINE_BYTES)));
         }
         let (deadline, mut matches) = (Instant::now() + FIRST_WAIT, Vec::new());
-        let mut found = Found { hits: Vec::new(), semantic: true, indexed: 0, fault: None };
+        let mut found = Found { hits: Vec::new(), semantic: true, settled: true, indexed: 0, fault: None };
         for finder in self.finders()? {
             finder.wait(Stage::Encoding, deadline, &|_| ());
-            let ((best, semantic), (indexed, _, fault)) =
+            let ((best, semantic), (indexed, behind, fault)) =
                 (finder.find(Sought::Described(query), |_, _| true)?, finder.condition());
             matches.extend(best.into_iter().take(most));
-            found.semantic &= semantic || indexed == 0;
+            found.semantic &= semantic || (indexed == 0 && !behind);
+            found.settled &= !behind;
             (found.indexed, found.fault) = (found.indexed + indexed, found.fault.or(fault));
         }
         matches.sort_by(|a, b| b.score.total_cmp(&a.score));

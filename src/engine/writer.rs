@@ -72,7 +72,13 @@ impl Writer<'_> {
         if !self.has_room(tokens.len()) {
             return Ok(false);
         }
-        // Some tokenizers join all but the last step of an indent to the line end before it.
+        // A line end that is joined to the signs before it says nothing of the indent, which the search then spells.
+        let last = &self.passage.text[text::line_at(&self.passage.text, self.passage.text.len())];
+        if head.vocabulary.encode(&format!("{last}\n")).last() != Some(&head.vocabulary.line_end) {
+            self.put("\n");
+            return Ok(true);
+        }
+        // Other tokenizers join all but the last step of an indent to the line end before it.
         let mut end = head.vocabulary.line_end;
         self.model.scan(self.cache, &tokens, tokens.len() - 1, self.interrupt, |_, pass, row| {
             let logit = |token: &u32| pass.logits(row)[*token as usize];

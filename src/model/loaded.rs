@@ -251,6 +251,20 @@ mod tests {
     }
 
     #[test]
+    fn healing_never_takes_back_a_line_end_and_loses_no_tab() {
+        let mut json: serde_json::Value =
+            serde_json::from_str(include_str!("../../tests/fixtures/tiny-qwen2/tokenizer.json")).unwrap();
+
+        // As in the real Qwen2 vocabulary, a tab and a letter are one token.
+
+        json["model"]["merges"].as_array_mut().unwrap().push(serde_json::json!(["ĉ", "x"]));
+        json["added_tokens"] = serde_json::json!([]);
+        json["model"]["vocab"]["ĉx"] = json["model"]["vocab"].as_object().unwrap().len().into();
+        let vocabulary = crate::model::Vocabulary::parse(&json.to_string()).unwrap();
+        assert_eq!([vocabulary.heal("a;\n}\n").pending, vocabulary.heal("a\n\t\t").pending], [&b""[..], b"\t"]);
+    }
+
+    #[test]
     fn healing_takes_back_what_a_longer_token_could_cover_and_control_tokens_are_text() {
         let model = load("smollm2-135m", Precision::Int8);
         let vocabulary = &model.head.vocabulary;

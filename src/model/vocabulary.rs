@@ -169,7 +169,11 @@ impl Vocabulary {
         }
         if prompt.ends_with('\t') {
             tokens = self.encode(&format!("{prompt}x"));
-            tokens.pop();
+            // Some tokenizers join the last tab to the word.
+            let word = tokens.pop().map_or(&[][..], |word| self.bytes(word));
+            return Healed { tokens, pending: word.strip_suffix(b"x").unwrap_or_default().into() };
+        }
+        if prompt.ends_with('\n') {
             return Healed { tokens, pending: Vec::new() };
         }
         let (mut tail, mut kept, mut pending) = (Vec::new(), tokens.len(), Vec::new());

@@ -68,6 +68,12 @@ pub(crate) struct Example {
 }
 
 impl Example {
+    pub fn of(pair: &Pair, encoder: &Encoder, lexicon: &mut Lexicon) -> Result<Self> {
+        let (name, vector) = (words::defined_name(&pair.code), Some(encoder.query(&pair.query)?));
+        let query = Query { terms: lexicon.query(&pair.query), vector };
+        Ok(Self { query, terms: lexicon.snippet(name, &pair.code), vector: encoder.code(name, &pair.code)? })
+    }
+
     pub fn all(pairs: &[Pair], encoder: &Encoder, threads: usize, report: Report) -> Result<Vec<Self>> {
         threads::map(
             "Encoding the pairs",
@@ -75,11 +81,7 @@ impl Example {
             threads,
             report,
             || Ok(Lexicon::default()),
-            |lexicon, pair| {
-                let (name, vector) = (words::defined_name(&pair.code), Some(encoder.query(&pair.query)?));
-                let query = Query { terms: lexicon.query(&pair.query), vector };
-                Ok(Self { query, terms: lexicon.snippet(name, &pair.code), vector: encoder.code(name, &pair.code)? })
-            },
+            |lexicon, pair| Self::of(pair, encoder, lexicon),
         )
     }
 

@@ -18,8 +18,8 @@ use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::memory::Origin;
 use crate::progress::{Progress, Report};
-use crate::workspace::{self, Access};
-use crate::{Settings, threads};
+use crate::workspace::{self, Access, Stamp};
+use crate::{Settings, corpus, threads};
 
 /// How often a thread that gives way to completions looks whether it may go on.
 const POLL: Duration = Duration::from_millis(40);
@@ -49,6 +49,8 @@ pub(super) struct State {
     pub fault: Option<(String, Instant)>,
     /// Whether a query has left work to do.
     nudged: bool,
+    /// How many queries are waiting for the files to be read.
+    waiting: usize,
     progress: (String, u64, u64),
     closed: bool,
 }
@@ -80,10 +82,11 @@ impl Shared {
         self.state.lock().progress = (task.into(), done, total);
     }
 
-    /// Waits while completions are being asked for. Fails once the finder is gone.
+    /// Waits while completions are being asked for, unless a query waits for the first reading. Fails once the finder is gone.
     pub fn give_way(&self) -> Result<()> {
         while !self.state.lock().closed {
-            if !(self.is_typing)() {
+            let awaited = self.state.lock().waiting > 0;
+            if awaited || !(self.is_typing)() {
                 return Ok(());
             }
             std::thread::sleep(POLL);
@@ -140,13 +143,14 @@ impl Finder {
         settings: Arc<Settings>,
         is_typing: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Result<Self> {
-        let (fault, nudged, progress, closed) = Default::default();
+        let (fault, nudged, waiting, progress, closed) = Default::default();
         let state = State {
             stage: Stage::Reading,
             pace: Pace::Gentle,
             scan_at: Some(Instant::now()),
             fault,
             nudged,
+            waiting,
             progress,
             closed,
         };
@@ -175,12 +179,15 @@ impl Finder {
     /// Waits until it has reached `stage`, or until `deadline`.
     pub fn wait(&self, stage: Stage, deadline: Instant, report: Report) {
         let mut state = self.shared.state.lock();
+        let for_files = usize::from(stage == Stage::Encoding);
+        state.waiting += for_files;
         while (state.stage < stage || (stage == Stage::Ready && state.nudged)) && Instant::now() < deadline {
             if self.shared.changed.wait_until(&mut state, deadline.min(Instant::now() + 4 * POLL)).timed_out() {
                 let (task, done, total) = &state.progress;
                 (!task.is_empty()).then(|| report(Progress { task, done: *done, total: *total }));
             }
         }
+        state.waiting -= for_files;
     }
 
     /// Lets the open documents, and no others, stand in for their files.
@@ -190,7 +197,14 @@ impl Finder {
             |path: &Path, origin| matches!(origin, Origin::Buffer(_)) && buffers.iter().all(|open| open.0 != path);
         let closed = catalogue.read().paths(is_closed);
         for path in &closed {
-            catalogue.write().remove(path);
+            // The scan that follows drops it again if it is hidden or too large.
+            let file = path.symlink_metadata().ok().filter(|file| file.is_file() && self.shared.may_read(path));
+            match file
+                .and_then(|file| Some((Origin::Disk(Stamp::of(&file)), cards(&corpus::read(path)?, &mut lexicon))))
+            {
+                Some((origin, cards)) => catalogue.write().put(path, origin, cards),
+                None => drop(catalogue.write().remove(path)),
+            }
         }
         let mut changed = false;
         for (path, document) in buffers {

@@ -42,9 +42,11 @@ pub struct Found {
     pub hits: Vec<Hit>,
     /// False while the vectors are not ready, so that only words were matched.
     pub semantic: bool,
+    /// False while files are being read or encoded, or the adapter tuned.
+    pub settled: bool,
     /// How many definitions were searched.
     pub indexed: usize,
-    /// Why no vectors can be made, if that is so.
+    /// Why no vectors can be made, or if it is `semantic`, why the adapter cannot be tuned.
     pub fault: Option<String>,
 }
 

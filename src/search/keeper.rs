@@ -26,9 +26,9 @@ const FORMAT: u64 = 1;
 const DISK_DELAY: Duration = Duration::from_millis(100);
 /// How soon a change is stored while the index is first built, and how soon once it is whole. It is stored at the end too.
 const STORE_AFTER: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(600)];
-/// How long after a failure a query has the encoder tried again.
+/// How long after a failure the work is tried again, on a query or a change.
 const RETRY: Duration = Duration::from_secs(30);
-/// The most doc comments that the adapter is tuned on.
+/// The most pairs that the adapter is tuned on.
 const MOST_PAIRS: usize = 4_000;
 
 /// An adapter, with what it was tuned under and the number of doc comments that there were.
@@ -40,6 +40,12 @@ struct Tuning {
 }
 
 type Stored = (Vec<(PathBuf, Origin, Vec<Card>)>, Tuning);
+
+/// An even sample of at most [`MOST_PAIRS`] items.
+fn thinned<T>(items: Vec<T>) -> Vec<T> {
+    let step = items.len().div_ceil(MOST_PAIRS).max(1);
+    items.into_iter().step_by(step).collect()
+}
 
 fn folder() -> Result<PathBuf> {
     Ok(cache::folder()?.join("search"))
@@ -68,9 +74,9 @@ impl Keeper {
         let mut keeper = Self { shared: shared.clone(), tuning: Tuning::default(), changed: None, whole: false };
         let mut restored = keeper.restore();
         while let Some(scan) = shared.next_work(keeper.store_at()) {
-            let (stage, fault) = match keeper.work(scan.then_some(&mut watch), &mut restored) {
-                Ok(true) => (Stage::Encoding, None),
-                Ok(false) => (Stage::Ready, None),
+            let fault = shared.state.lock().fault.clone().filter(|fault| Instant::now() < fault.1);
+            let (stage, fault) = match keeper.work(scan.then_some(&mut watch), &mut restored, fault.is_some()) {
+                Ok(more) => (if more { Stage::Encoding } else { Stage::Ready }, fault),
                 Err(Error::Interrupted) => break,
                 Err(error) => (Stage::Ready, Some((error.to_string(), Instant::now() + RETRY))),
             };
@@ -90,21 +96,26 @@ impl Keeper {
         self.changed.map(|since| since + STORE_AFTER[usize::from(self.whole)])
     }
 
-    /// Does the next piece of work, and says whether there may be more.
-    fn work(&mut self, scan: Option<&mut Watch>, restored: &mut Vec<(PathBuf, Origin, Vec<Card>)>) -> Result<bool> {
+    /// Does the next piece of work, and says whether there may be more. What has just `failed` is not tried again.
+    fn work(
+        &mut self,
+        scan: Option<&mut Watch>,
+        restored: &mut Vec<(PathBuf, Origin, Vec<Card>)>,
+        failed: bool,
+    ) -> Result<bool> {
         if let Some(watch) = scan {
             return self.scan(watch, std::mem::take(restored)).map(|()| true);
         }
         let shared = self.shared.clone();
         let encoder = match shared.encoder.get() {
             Some(encoder) => encoder,
-            None if shared.catalogue.read().len() == 0 => return Ok(false),
+            None if failed || shared.catalogue.read().len() == 0 => return Ok(false),
             None => {
                 let loaded = Encoder::load(&shared.settings, &|progress| shared.report(progress))?;
                 shared.encoder.get_or_init(|| loaded)
             }
         };
-        Ok(self.encode(encoder)? || self.tune(encoder)?)
+        Ok(self.encode(encoder)? || (!failed && self.tune(encoder)?))
     }
 
     fn threads(&self) -> usize {
@@ -205,8 +216,19 @@ impl Keeper {
             let mut lexicon = Lexicon::default();
             let examples = match file.map(Pair::read).transpose()? {
                 Some(pairs) => {
-                    let examples = Example::all(&pairs, encoder, self.threads(), &|progress| shared.report(progress))?;
-                    Pair::by_group(pairs.iter().zip(examples))
+                    let pairs = thinned(Pair::by_group(pairs.iter().map(|pair| (pair, pair))));
+                    let encode = |lexicon: &mut Lexicon, pair: &&Pair| {
+                        shared.give_way().and_then(|()| Example::of(pair, encoder, lexicon))
+                    };
+                    let report = |progress: Progress| shared.report(progress);
+                    threads::map(
+                        "Encoding the pairs",
+                        &pairs,
+                        self.threads(),
+                        &report,
+                        || Ok(Lexicon::default()),
+                        encode,
+                    )?
                 }
                 None if settings.learn => {
                     // Two definitions with one comment could not be told apart.
@@ -215,11 +237,7 @@ impl Keeper {
                         .iter()
                         .filter(|card| card.entry.is_described() && seen.insert(&card.entry.summary))
                         .collect();
-                    lessons
-                        .iter()
-                        .step_by(lessons.len().div_ceil(MOST_PAIRS).max(1))
-                        .filter_map(|card| card.example(&mut lexicon))
-                        .collect()
+                    thinned(lessons).into_iter().filter_map(|card| card.example(&mut lexicon)).collect()
                 }
                 None => Vec::new(),
             };

@@ -107,6 +107,6 @@ mod tests {
         assert!(distance(&a, &points([4.0, 0.0, 2.0])).abs() < 1e-3);
         assert!((distance(&a, &points([4.3, 0.3, 2.3])) - (1.0 - 0.3f32.cos())).abs() < 1e-3);
         // Every point has a twin, but a third of the mass must move.
-        assert!((distance(&a, &points([0.0, 0.0, 2.0])) - (1.0 - 2f32.cos()) / 3.0).abs() < 0.05);
+        assert!((distance(&a, &points([0.0, 0.0, 2.0])) - (1.0 - 4f32.cos()) / 3.0).abs() < 0.05);
     }
 }

@@ -54,6 +54,12 @@ pub(crate) struct Stamp {
     modified: Option<SystemTime>,
 }
 
+impl Stamp {
+    pub fn of(file: &std::fs::Metadata) -> Self {
+        Self { bytes: file.len(), modified: file.modified().ok() }
+    }
+}
+
 /// What a walk of a root found, in the order of the paths.
 #[derive(Debug, Default)]
 pub(crate) struct Listing {
@@ -85,7 +91,7 @@ pub(crate) fn list(root: &Path, fenced: Vec<PathBuf>, wanted: impl Fn(&Path) -> 
             && found.is_file()
             && found.len() <= limits::INDEXED_FILE_BYTES as u64
         {
-            listing.files.push((entry.into_path(), Stamp { bytes: found.len(), modified: found.modified().ok() }));
+            listing.files.push((entry.into_path(), Stamp::of(&found)));
         }
     }
     listing

@@ -82,10 +82,10 @@ fn a_function_gets_a_doc_comment_in_its_languages_convention() {
     assert_eq!(summary("Shop.sol:5"), "  /// @dev Pays the buyer.\n");
 
     let mut editor = project.editor(json!({}));
-    editor.open("till.py", &function("refund", false));
+    editor.open("till.py", &format!("@cache\n{}", function("refund", false)));
     let edit = act(&mut editor).unwrap()["changes"][&editor.uri][0].take();
     assert_eq!(edit["newText"], "\"\"\"Book a new refund in the journal.\"\"\"\n    ");
-    assert_eq!(edit["range"]["start"], json!({"line": 1, "character": 4}));
+    assert_eq!(edit["range"]["start"], json!({"line": 2, "character": 4}));
 }
 
 #[test]

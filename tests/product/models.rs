@@ -86,6 +86,10 @@ fn a_model_that_can_fill_in_the_middle_sees_the_text_below_and_ends_lines_in_one
         assert_eq!(editor.best("a.c", &text), format!("    int count = tally({animal});"));
     }
 
+    let mut editor = project.editor(json!({"model": model, "memory.enabled": false, "adapt.steps": 0, "max_lines": 4}));
+    let lines = editor.best("a.c", "int feed(int n) {\n    int count = tally(her$0\n}\n");
+    assert_eq!(lines, "    int count = tally(heron);\n    log(\"heron\");\n    return count;");
+
     project
         .write("b.c", "int feed(int n) {\n    int count = tally(bison);\n    log(\"bison\");\n    return count;\n}\n");
     let mut editor = project.editor(json!({"model": model}));

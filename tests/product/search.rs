@@ -61,7 +61,8 @@ fn the_server_follows_edits_and_the_disk_and_keeps_secrets_out() {
     let range = json!({"start": {"line": 5, "character": 4}, "end": {"line": 5, "character": 21}});
     assert_eq!(symbol["location"], json!({"uri": editor.uri, "range": range}));
     editor.notify("textDocument/didClose", json!({"textDocument": {"uri": editor.uri}}));
-    assert!(!names(&mut editor, "rotate the image").concat().contains("rotate"));
+    let left = names(&mut editor, "rotate the image or greet");
+    assert!(left.contains(&"greet".into()) && !left.concat().contains("rotate"), "{left:?}");
 
     project.write("new/audio.go", "package a\n\nfunc MuteSpeaker() {}\n");
     std::fs::remove_file(project.path("Shop.sol")).unwrap();

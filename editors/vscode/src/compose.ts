@@ -15,7 +15,7 @@ export function composes(command: string): command is keyof typeof COMMANDS {
 }
 
 /**
- * Runs in place of the server's own command, whose edit names no version of the document and shows no progress.
+ * Runs in place of the server's own command, which shows no progress.
  * `given` is a code action's argument. Without it, the place is the cursor.
  */
 export async function compose(
@@ -36,7 +36,7 @@ export async function compose(
     const place = client.protocol2CodeConverter.asRange(range);
     if (editor.document.version !== version) inform("attune: the document has changed, so nothing was inserted");
     else if (window.activeTextEditor !== editor) inform("attune: the cursor has left the file, so nothing was inserted");
-    else if (command === "attune.scaffold") await editor.insertSnippet(new SnippetString(snippet), place);
+    else if (command === "attune.scaffold" && snippet) await editor.insertSnippet(new SnippetString(snippet), place);
     else {
       await editor.edit((edit) => {
         edit.insert(place.start, text);

@@ -29,7 +29,7 @@ export interface Hit {
 export interface Insertion {
   range: Range;
   text: string;
-  snippet: string;
+  snippet: string | null;
 }
 
 export const statusChanged = new NotificationType<Status>("attune/status");

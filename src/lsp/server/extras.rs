@@ -37,8 +37,9 @@ impl Server {
 
     pub async fn search(&self, SearchParams { query, limit }: SearchParams) -> Result<Value> {
         let found = self.aside(move |engine| engine.search(&query, limit.unwrap_or(RESULTS))).await?;
-        if let Some(cause) = found.fault.as_ref().filter(|_| !found.semantic) {
-            self.tell(&crate::Error::Unavailable(format!("search matches only words: {cause}")));
+        if let Some(cause) = &found.fault {
+            let loss = if found.semantic { "the search adapter is not tuned" } else { "search matches only words" };
+            self.tell(&crate::Error::Unavailable(format!("{loss}: {cause}")));
         }
         let hits: Vec<Value> =
             found.hits.iter().filter_map(|hit| actions::symbol(hit, self.terms().encoding)).collect();
@@ -81,7 +82,10 @@ impl Server {
                 return Err(refused("the document has changed"));
             }
             let written = written.ok_or_else(|| refused("nothing fits here"))?;
-            Ok((actions::insertion(&written, &cursor.text, cursor.encoding), !written.stops.is_empty()))
+            Ok((
+                actions::insertion(&written, &cursor.text, cursor.encoding),
+                !written.stops.is_empty() && written.snippet().is_some(),
+            ))
         })
         .await
     }

@@ -7,7 +7,7 @@ local M = {}
 ---@class attune.Composed
 ---@field range lsp.Range Empty, with columns in UTF-8.
 ---@field text string
----@field snippet string
+---@field snippet? string
 
 ---@param composed attune.Composed
 ---@return string[]
@@ -23,6 +23,9 @@ end
 
 ---@param composed attune.Composed
 local function insert_snippet(composed)
+  if type(composed.snippet) ~= "string" then
+    return insert_text(composed)
+  end
   local at, own = composed.range.start, vim.opt_local
   local virtualedit = vim.api.nvim_get_option_value("virtualedit", { scope = "local" })
   local expandtab = vim.bo.expandtab
