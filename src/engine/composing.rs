@@ -52,7 +52,8 @@ impl Engine {
             finder.find(sought, is_example)?.0.into_iter().map(|found| found.entry).collect();
         examples.dedup_by(|a, b| a.code == b.code);
         examples.truncate(EXAMPLES);
-        Ok(examples)
+        // While only words are matched there may be no match, and any example still shows the style.
+        Ok(if examples.is_empty() { finder.any(EXAMPLES, is_example) } else { examples })
     }
 
     /// Writes a scaffold for the comment at a byte offset, or a doc comment for the function whose head is there. The

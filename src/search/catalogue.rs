@@ -156,6 +156,12 @@ impl Catalogue {
             .count()
     }
 
+    /// The first `most` definitions that are `wanted`.
+    pub fn any(&self, most: usize, wanted: impl Fn(&Path, &Entry) -> bool) -> Vec<Arc<Entry>> {
+        let cards = self.pool.iter().map(|(_, snippet)| &snippet.item).filter(|(path, card)| wanted(path, &card.entry));
+        cards.take(most).map(|(_, card)| card.entry.clone()).collect()
+    }
+
     /// The best matches first. Equal ones are in the order of their places.
     pub fn rank(&self, query: &Query, adapter: &Adapter, wanted: impl Fn(&Path, &Entry) -> bool) -> Vec<Match> {
         let found = |(number, score): (usize, f32)| {

@@ -240,6 +240,11 @@ impl Finder {
         Ok((self.shared.catalogue.read().rank(&query, &adapter, wanted), encoder.is_some()))
     }
 
+    /// Some `wanted` definitions, whatever they do.
+    pub fn any(&self, most: usize, wanted: impl Fn(&Path, &Entry) -> bool) -> Vec<Arc<Entry>> {
+        self.shared.catalogue.read().any(most, wanted)
+    }
+
     /// How many definitions it holds, whether it has work left, and why it has no vectors if it cannot make any.
     pub fn condition(&self) -> (usize, bool, Option<String>) {
         let (count, state) = (self.shared.catalogue.read().len(), self.shared.state.lock());

@@ -58,7 +58,10 @@ fn a_client_with_snippets_gets_tab_stops_and_where_nothing_fits_the_user_is_told
     let change = act(&mut editor).unwrap()["documentChanges"][0].take();
     assert_eq!(change["textDocument"]["version"], 1);
     let snippet = change["edits"][0]["snippet"]["value"].as_str().unwrap();
-    assert!(snippet.contains("${1:") && snippet.ends_with("\n\\}"), "{snippet}");
+    assert!(
+        snippet.starts_with("\npublic void ${1:") && !snippet.contains("book") && snippet.ends_with("\n\\}"),
+        "{snippet}"
+    );
 
     // No definition can stand inside a list of arguments.
     editor.open("a.go", "package a\n\nvar x = f(\n\t// TODO: add two numbers$0\n\t1)\n");

@@ -1,5 +1,7 @@
 //! Turns a comment that describes missing code into a skeleton of that code.
 
+mod choice;
+
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
@@ -8,22 +10,20 @@ use regex::Regex;
 use super::{Insertion, quoted, remark, stops};
 use crate::decode::Guess;
 use crate::document::Document;
-use crate::engine::writer::{Line, Writer};
+use crate::engine::writer::Writer;
 use crate::error::Result;
 use crate::memory::learnable;
-use crate::overlap::chrf;
+
 use crate::page::Site;
 use crate::search::{Entry, words};
 use crate::syntax::{Kind, Language, Tree};
 use crate::text::{self, Nesting};
-use crate::workspace::secrets;
 
 /// How much of the prompt the examples may take, and one of them, and the text above the comment.
 const EXAMPLES_BYTES: usize = 1_500;
 const EXAMPLE_BYTES: usize = 800;
 const ABOVE_BYTES: usize = 300;
-/// What a name that is wholly in the description is worth, in nats.
-const DESCRIBED: f32 = 5.0;
+
 const MOST_LINES: usize = 24;
 const DESCRIPTION_BYTES: usize = 400;
 
@@ -169,41 +169,6 @@ impl Request {
             .find(|text| self.parses(document, text))
     }
 
-    /// The best of the ways to finish a line that is code and is not in the file already, as the next line or as the head
-    /// of a definition. A head counts for more the more of its name the description has, and for less if it is
-    /// copied from an example that does something else.
-    fn pick(&self, mut lines: Vec<Line>, is_first: bool, origin: &Site, examples: &[Arc<Entry>]) -> Option<Line> {
-        let (language, body, asked) = (origin.page.language(), origin.page.body(), words::terms(&self.description));
-        let name = |line: &Line| {
-            let is_head = !self.inside
-                && text::indent(&line.text()) == self.indent
-                && !line.text().trim().starts_with(['@', '#', ')']);
-            if is_head { words::terms(words::defined_name(&line.text())) } else { Vec::new() }
-        };
-        lines.retain(|line| {
-            let whole = line.text();
-            let (code, is_here) = (whole.trim(), |other: usize| body.lines.line(other) == whole.trim());
-            let is_next = self.inside && code.contains(char::is_alphanumeric) && body.next().is_some_and(is_here);
-            let is_repeat = is_next || (!name(line).is_empty() && (0..body.lines.len()).any(is_here));
-            let is_prose = language.is_comment(code) || (language.docstrings && code.starts_with(&language.doc[0]));
-            let is_stray = is_first && code.starts_with(['}', ')', ']']);
-            !(code.is_empty() || is_prose || is_repeat || is_stray) && secrets::credentials(code.as_bytes()).is_empty()
-        });
-        let score = |line: &Line| {
-            let name = name(line);
-            let described = name.iter().filter(|term| asked.contains(term)).count() as f32 / name.len().max(1) as f32;
-            let is_alien = |example: &Arc<Entry>| {
-                example.code.lines().next() == line.text().strip_prefix(&self.indent)
-                    && !example.code.starts_with(['@', '#'])
-                    && name.first() != asked.first()
-                    && chrf(&example.summary, &self.description) < 0.5
-            };
-            let described = if examples.iter().any(is_alien) { -1.0 } else { described };
-            line.guess.whole.unwrap_or(0.0).ln() + DESCRIBED * described
-        };
-        lines.into_iter().rev().max_by(|a, b| score(a).total_cmp(&score(b)))
-    }
-
     /// Has `writer`, whose cursor is at the comment's end, write the scaffold. `None` if nothing that it writes parses.
     pub fn write(&self, mut writer: Writer, examples: &[Arc<Entry>]) -> Result<Option<Insertion>> {
         let (origin, mut guesses) = (writer.site.clone(), Vec::<(usize, Guess)>::new());
@@ -211,21 +176,11 @@ impl Request {
         let written = |writer: &Writer| writer.site.document.text[self.end..writer.site.offset].to_owned();
         let (mut text, mut whole) = (String::new(), false);
         writer.put(&format!("\n{}", self.indent));
-        while guesses.len() < MOST_LINES {
-            writer.goal.lines =
-                if whole || text.lines().skip(1).any(|line| text::indent(line) != self.indent) { 1 } else { 3 };
-            let mut line = self.pick(writer.ends()?, text.is_empty(), &origin, examples);
-            if line.is_none() && !whole {
-                // It wants to go on with a comment, so it is started off as the nearest example starts.
-                let start = examples
-                    .first()
-                    .filter(|_| text.is_empty() && !self.inside)
-                    .and_then(|entry| entry.code.split([' ', '\n']).next());
-                writer.put(start.unwrap_or_default());
-                writer.goal.lines = 4;
-                line = self.pick(writer.ends()?, text.is_empty(), &origin, examples);
-            }
-            let Some(line) = line else { break };
+        let chooser = choice::Chooser::new(self, &origin, examples);
+        for _ in 0..MOST_LINES {
+            let in_body = whole || text.lines().skip(1).any(|line| text::indent(line) != self.indent);
+            writer.goal.lines = if in_body { 1 } else { 3 };
+            let Some(line) = chooser.next_line(&mut writer, text.is_empty(), whole, &mut guesses)? else { break };
             let (whole_line, open) = (line.text(), left_open(&text, language));
             let code = whole_line.trim();
             // A line that starts by closing a bracket stands under the line that opened it.
@@ -238,7 +193,7 @@ impl Request {
             if depth < self.indent.len() || is_next || is_loop {
                 break;
             }
-            writer.replace(line.site.before().len(), &format!("{indent}{code}"));
+            writer.replace(writer.site.before().len(), &format!("{indent}{code}"));
             guesses.push(((writer.site.offset - self.end).saturating_sub(line.guess.text.len()), line.guess.clone()));
             let is_closed = depth == self.indent.len() && code.starts_with('}');
             text = written(&writer);
