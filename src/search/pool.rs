@@ -10,6 +10,8 @@ use super::words::{self, Term};
 pub(crate) const FEATURES: usize = 11;
 /// How many snippets BM25 and the vectors each put forward to be scored in full.
 const CANDIDATES: usize = 300;
+/// How many matches of a query's terms are scored to find BM25's candidates. Commoner terms count only among those.
+const MATCHES: u32 = 8_000;
 /// The number of terms that BM25 takes as usual. It is fixed, so that a change to one file changes no other's weights.
 const USUAL_TERMS: f32 = 40.0;
 /// How many terms of a query count, and how many distinct ones of a snippet are matched one by one.
@@ -173,25 +175,38 @@ impl<T> Pool<T> {
         ]
     }
 
-    /// Each snippet's BM25, as a share of the best.
-    fn bm25(&self, query: &Terms) -> Vec<f32> {
-        let (matches, mut shares) =
-            (self.scorer.matches(&weigh(&query.all, USUAL_TERMS)), vec![0.0; self.snippets.len()]);
+    /// Each snippet's BM25 for `terms`, as a share of the best.
+    fn bm25(&self, terms: &[Term]) -> Vec<f32> {
+        let (matches, mut shares) = (self.scorer.matches(&weigh(terms, USUAL_TERMS)), vec![0.0; self.snippets.len()]);
         matches.iter().for_each(|found| shares[found.id] = found.score / matches[0].score);
         shares
     }
 
+    /// The rarest terms of a query, as far as [`MATCHES`] allows; at least one that some snippet has.
+    fn telling(&self, query: &Terms) -> Vec<Term> {
+        let (count, mut terms, mut total) =
+            (|term: &Term| self.counts.get(term).copied().unwrap_or(0), query.distinct.clone(), 0);
+        terms.sort_by_key(count);
+        terms.retain(|term| {
+            total += count(term);
+            total <= MATCHES || total == count(term)
+        });
+        terms
+    }
+
     /// The features of every snippet, one after another.
     pub fn all_features(&self, query: &Terms) -> Vec<f32> {
-        let bm25 = self.bm25(query);
+        let bm25 = self.bm25(&query.all);
         self.iter().flat_map(|(number, snippet)| self.features(query, &snippet.terms, bm25[number])).collect()
     }
 
     /// The `wanted` snippets that could answer `query`, with their scores, the best first. A query with no vector is
     /// answered by its words alone.
     pub fn rank(&self, query: &Query, adapter: &Adapter, wanted: impl Fn(&T) -> bool) -> Vec<(usize, f32)> {
-        let (bm25, wanted) =
-            (self.bm25(&query.terms), self.iter().filter(|(_, snippet)| wanted(&snippet.item)).collect::<Vec<_>>());
+        let (bm25, wanted) = (
+            self.bm25(&self.telling(&query.terms)),
+            self.iter().filter(|(_, snippet)| wanted(&snippet.item)).collect::<Vec<_>>(),
+        );
         let matching = wanted.iter().map(|&(number, _)| (number, bm25[number])).filter(|found| found.1 > 0.0);
         let mut candidates = best(matching.collect(), CANDIDATES);
         let dot = query.vector.as_ref().map(|vector| Vector::dots_with(&adapter.probe(vector)));
@@ -206,8 +221,11 @@ impl<T> Pool<T> {
         ));
         candidates.sort_by_key(|found| found.0);
         candidates.dedup_by_key(|found| found.0);
+        let weights = weigh(&query.terms.all, USUAL_TERMS);
+        candidates.iter_mut().for_each(|found| found.1 = self.scorer.score(&found.0, &weights).unwrap_or(0.0));
+        let most = candidates.iter().map(|found| found.1).fold(f32::MIN_POSITIVE, f32::max);
         for (number, score) in &mut candidates {
-            let features = self.get(*number).map(|snippet| self.features(&query.terms, &snippet.terms, bm25[*number]));
+            let features = self.get(*number).map(|snippet| self.features(&query.terms, &snippet.terms, *score / most));
             *score = adapter.weigh(&features.unwrap_or_default()) + likeness(*number).unwrap_or(typical);
         }
         candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
