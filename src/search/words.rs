@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The stem of a word, by its hash.
@@ -25,6 +26,7 @@ pub(crate) fn split(text: &str) -> Vec<String> {
         Comparison,
         Other,
     }
+    let text = &text.nfc().collect::<String>();
     let class = |letter: char| match letter {
         '<' | '>' | '!' | '=' => Class::Comparison,
         _ if letter.is_uppercase() => Class::Upper,
@@ -94,6 +96,7 @@ mod tests {
             split("parseHTTPHeader2(max_größe >= 10, a == b)").join(" "),
             "parse http header 2 max größe >= 10 a b"
         );
+        assert_eq!(split("cafe\u{301}s"), ["cafés"]);
         assert!(STOP_WORDS.is_sorted() && term("the").is_none() && term("parsing") == term("parses"));
     }
 

@@ -140,7 +140,7 @@ mod tests {
         ];
         assert_eq!(samples.len(), Language::all().len());
         for (file, sample, undocumented) in samples {
-            for source in [sample.to_owned(), sample.replace('\n', "\r\n")] {
+            for source in [sample.to_owned(), sample.replace('\n', "\r\n"), sample.replace('\n', "\r")] {
                 let language = Language::detect("", file.as_ref());
                 let found = Tree::parse(language, &source, None, &|| false).unwrap().definitions(
                     language,

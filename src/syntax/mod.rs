@@ -4,6 +4,7 @@ mod definitions;
 mod extent;
 mod language;
 
+use std::borrow::Cow;
 use std::ops::{ControlFlow, Range};
 
 pub(crate) use definitions::Definition;
@@ -27,7 +28,13 @@ impl Tree {
             .ok()?;
         let mut poll = |_: &ParseState| if stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let options = ParseOptions::new().progress_callback(&mut poll);
-        let mut read = |offset: usize, _: Point| text.as_bytes().get(offset..).unwrap_or_default();
+        // The grammars end no comment at a lone CR, so they are shown a line feed. The rows of an edited tree do not
+        // count those, so it is not reused.
+        let (mut bytes, mut old) = (Cow::Borrowed(text.as_bytes()), old);
+        for at in memchr::memchr_iter(b'\r', text.as_bytes()).filter(|at| text.as_bytes().get(at + 1) != Some(&b'\n')) {
+            (bytes.to_mut()[at], old) = (b'\n', None);
+        }
+        let mut read = |offset: usize, _: Point| bytes.get(offset..).unwrap_or_default();
         parser.parse_with_options(&mut read, old.map(|old| &old.0), Some(options)).map(Self)
     }
 
