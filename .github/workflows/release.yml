@@ -14,7 +14,7 @@ jobs:
       fail-fast: false
       matrix:
         # One for each platform in models/runtime.toml.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-14, windows-2022]
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, windows-2022]
     runs-on: ${{ matrix.runner }}
     defaults:
       run:
@@ -24,19 +24,19 @@ jobs:
       BINARY: target/release/attune${{ startsWith(matrix.runner, 'windows') && '.exe' || '' }}
     steps:
       - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with:
-          node-version: 22
-      - uses: actions/setup-python@v5
+          node-version: 26
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
-      - run: rustup toolchain install 1.95 --profile minimal --no-self-update
-      - run: cargo +1.95 build --release --locked
+          python-version: "3.x"
+      - run: rustup toolchain install 1.100 --profile minimal --no-self-update
+      - run: cargo +1.100 build --release --locked
       - run: '"$BINARY" doctor'
       - run: packaging/archive "$BINARY" target/packages
       - run: packaging/vsix "$BINARY" target/packages
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.runner }}
           path: target/packages/*
@@ -48,7 +48,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: sha256sum attune-* > SHA256SUMS

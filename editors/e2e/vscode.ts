@@ -1,7 +1,7 @@
 /** VS Code with the real VSIX: code-server on loopback, in headless Chromium. */
 import { equal, fail, ok } from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
-import { basename, join } from "node:path";
+import { basename, delimiter, dirname, join } from "node:path";
 
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
@@ -18,9 +18,10 @@ const QUIET = {
   "git.enabled": false,
 };
 
+const onPath = (program: string): string => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
+
 function launchBrowser(): Promise<Browser> {
-  const found = () => execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath: process.env.CHROMIUM ?? found(), args: ["--disable-gpu", "--disable-quic"] });
+  return chromium.launch({ executablePath: process.env.CHROMIUM ?? onPath("chromium"), args: ["--disable-gpu", "--disable-quic"] });
 }
 
 export class VsCode {
@@ -34,7 +35,9 @@ export class VsCode {
     const vsix = execFileSync(join(repository, "packaging/vsix"), [binary, project.home], { encoding: "utf8", stdio: "pipe" });
     project.write("code/User/settings.json", JSON.stringify({ ...QUIET, ...settings }));
     const folders = ["--user-data-dir", join(project.home, "code"), "--extensions-dir", join(project.home, "extensions")];
-    const env = { ...project.env, EXTENSIONS_GALLERY: "{}" };
+    // code-server needs the Node.js that was installed beside it.
+    const PATH = [dirname(onPath("code-server")), process.env.PATH].join(delimiter);
+    const env = { ...project.env, PATH, EXTENSIONS_GALLERY: "{}" };
     execFileSync("code-server", [...folders, "--install-extension", vsix.trim()], { env, stdio: "pipe" });
 
     const local = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];

@@ -11,7 +11,8 @@ const { metafile } = buildSync({
   minify: true,
   metafile: true,
   platform: "node",
-  target: "node20",
+  // The Node.js inside the oldest VS Code that the manifest names. See src/tsconfig.json.
+  target: "node20.9",
   external: ["vscode"],
 });
 
