@@ -1,21 +1,11 @@
 import { equal, notEqual } from "node:assert/strict";
-import { after, suite, test } from "node:test";
+import { suite, test } from "node:test";
 
 import { ATTEMPT_MS, eventually } from "./eventually.ts";
-import { Neovim } from "./neovim.ts";
+import { launch } from "./neovim.ts";
 import { crashServer, servers } from "./processes.ts";
-import { LINE, PATIENT, Project, saved } from "./project.ts";
+import { LINE, saved } from "./project.ts";
 import { BAKERY, BLOCK, QUERY, Shop, TODO } from "./shop.ts";
-
-function launch(options = "") {
-  const project = new Project(PATIENT);
-  const nvim = new Neovim(project, options);
-  after(() => {
-    nvim.close();
-    project.remove();
-  });
-  return { project, nvim };
-}
 
 await suite("Neovim with ghost text", () => {
   const { project, nvim } = launch();
@@ -110,13 +100,16 @@ await suite("Neovim with ghost text", () => {
     await nvim.shows(/^\[Scratch\]/m);
   });
 
-  for (const [command, label] of [["toggle", "paused"], ["toggle-filetype", "off"]] as const) {
+  for (const [command, label, cause] of [
+    ["toggle", "paused", "paused"],
+    ["toggle-filetype", "off", "language"],
+  ] as const) {
     test(`:Attune ${command} reaches the server`, async () => {
       await nvim.edit(project.newFile());
       await nvim.command(`Attune ${command}`);
       await nvim.shows(new RegExp(`mode=n attune: ${label}`));
-      await nvim.command("Attune explain");
-      await nvim.shows(/gets no completions/);
+      const reason = "require('attune.document').status(vim.fn.bufnr()).reason";
+      equal(nvim.evaluate(reason), cause);
       await nvim.command(`Attune ${command}`);
       await suggest("ledger.rec");
     });
@@ -139,7 +132,7 @@ await suite("Neovim with ghost text", () => {
 });
 
 await suite("Neovim beyond one line", () => {
-  const { project, nvim } = launch("settings = { max_lines = 4 }");
+  const { project, nvim } = launch({ options: "settings = { max_lines = 4 }" });
   project.write("project/100% #1/Bakery.java", BAKERY);
 
   /** Types the start of BLOCK into a new file, and waits until all of it shows. */
@@ -221,7 +214,7 @@ await suite("Neovim beyond one line", () => {
 });
 
 await suite("Neovim with a menu", () => {
-  const { project, nvim } = launch('display = "menu"');
+  const { project, nvim } = launch({ options: 'display = "menu"' });
 
   test("accepts the line", async () => {
     const file = await eventually(async () => {

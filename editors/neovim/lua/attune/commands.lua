@@ -1,48 +1,25 @@
 -- `:Attune`.
 local compose = require("attune.compose")
-local config = require("attune.config")
 local ghost = require("attune.ghost")
 local search = require("attune.search")
 local server = require("attune.server")
+local switches = require("attune.switches")
 
 local M = {}
 
----@param action fun()
----@return fun()
-local function in_served_buffer(action)
-  return function()
-    if server.serves(vim.api.nvim_get_current_buf()) then
-      action()
+--- Gives a command that does `action`, unless `why_not` has a reason against it.
+---@param why_not fun(buffer: integer): string?
+---@param action fun(words: string)
+---@return fun(words: string)
+local function unless(why_not, action)
+  return function(words)
+    local refusal = why_not(vim.api.nvim_get_current_buf())
+    if refusal then
+      vim.notify("attune: " .. refusal, vim.log.levels.WARN)
     else
-      vim.notify("attune: not running for this buffer; see :checkhealth attune", vim.log.levels.WARN)
+      action(words)
     end
   end
-end
-
----@param command string
----@return fun()
-local function on_server(command)
-  return in_served_buffer(function()
-    server.request("workspace/executeCommand", { command = command })
-  end)
-end
-
----@param action "scaffold"|"summary"
----@return fun()
-local function at_cursor(action)
-  return in_served_buffer(function()
-    compose.run(action, server.cursor())
-  end)
-end
-
----@param name string
----@param value any
----@param outcome string
-local function set(name, value, outcome)
-  config.current.settings[name] = value
-  ghost.clear()
-  server.send_settings()
-  vim.notify("attune: " .. outcome)
 end
 
 ---@param explained { report: string }
@@ -55,32 +32,43 @@ local function show_report(explained)
   vim.wo[vim.api.nvim_open_win(buffer, true, { split = "below" })].wrap = false
 end
 
+local function explain()
+  server.request("attune/explain", vim.tbl_extend("force", server.cursor(), ghost.last_shown() or {}), show_report)
+end
+
+local function log()
+  vim.cmd.split(vim.fn.fnameescape(require("vim.lsp.log").get_filename()))
+end
+
+local function record()
+  local arguments = { { textDocument = server.document(0) } }
+  server.request("workspace/executeCommand", { command = "attune.record", arguments = arguments })
+end
+
+local function scaffold()
+  compose.run("scaffold", server.cursor())
+end
+
+local function statistics()
+  server.request("workspace/executeCommand", { command = "attune.statistics" })
+end
+
+local function summary()
+  compose.run("summary", server.cursor())
+end
+
 ---@type table<string, fun(words: string)>
 local subcommands = {
-  explain = in_served_buffer(function()
-    server.request("attune/explain", server.cursor(), show_report)
-  end),
-  log = function()
-    vim.cmd.split(vim.fn.fnameescape(require("vim.lsp.log").get_filename()))
-  end,
-  record = on_server("attune.record"),
+  explain = unless(server.why_not_served, explain),
+  log = log,
+  record = unless(server.why_not_served, record),
   restart = server.restart,
-  scaffold = at_cursor("scaffold"),
-  search = search.run,
-  statistics = on_server("attune.statistics"),
-  summary = at_cursor("summary"),
-  toggle = function()
-    set("enabled", config.is_paused(), config.is_paused() and "resumed" or "paused")
-  end,
-  ["toggle-filetype"] = function()
-    local filetype = vim.bo.filetype
-    local was_off = config.is_off_for(filetype)
-    local off = vim.tbl_filter(function(other)
-      return other ~= filetype
-    end, config.current.settings.disabled_languages or {})
-    vim.list_extend(off, was_off and {} or { filetype })
-    set("disabled_languages", off, ("%s for %s"):format(was_off and "on" or "off", filetype))
-  end,
+  scaffold = unless(server.why_not_served, scaffold),
+  search = unless(server.why_not_running, search.run),
+  statistics = unless(server.why_not_running, statistics),
+  summary = unless(server.why_not_served, summary),
+  toggle = switches.toggle,
+  ["toggle-filetype"] = switches.toggle_filetype,
 }
 
 function M.create()

@@ -2,72 +2,71 @@
 -- 200 ms before it asks, and accepts with a range that typing may have made stale.
 local config = require("attune.config")
 local keys = require("attune.keys")
+local macro = require("attune.macro")
+local preview = require("attune.preview")
 local server = require("attune.server")
 local suggestion = require("attune.suggestion")
+local typing = require("attune.typing")
 
 local M = {}
 
 local INVOKED, AUTOMATIC = 1, 2
-local namespace = vim.api.nvim_create_namespace("attune")
 
 ---@class attune.Offer
 ---@field choices attune.Suggestion[]
 ---@field index integer
 ---@field invoked boolean Whether the user asked for alternatives.
+---@field reported? boolean Whether the server knows that it was shown.
 
 ---@type attune.Offer?
 local offer
 --- The newest request.
 ---@type { cursor: attune.Cursor, id?: integer }?
 local asked
+--- The ghost text that was drawn last.
+---@type { cursor: attune.Cursor, text: string }?
+local last_drawn
 
---- What the chosen suggestion would insert now.
----@return attune.Insertion[]
-local function insertions()
-  local typing = vim.api.nvim_get_mode().mode:sub(1, 1) == "i" and vim.fn.pumvisible() == 0
-  return offer and typing and suggestion.insertions(offer.choices[offer.index], suggestion.cursor()) or {}
+--- Whether the user is typing, and the accept key is not needed for something else.
+---@return boolean
+local function may_suggest()
+  -- A selected entry is the menu's to complete, since its language server may add an import with it.
+  local menu = vim.fn.complete_info({ "selected", "preinserted_text" })
+  local is_choosing = vim.fn.pumvisible() == 1 and (menu.selected >= 0 or (menu.preinserted_text or "") ~= "")
+  local has_tab_stop = vim.snippet.active({ direction = 1 })
+  return vim.api.nvim_get_mode().mode:sub(1, 1) == "i" and not is_choosing and not has_tab_stop
 end
 
-local function erase()
-  local buffer = offer and offer.choices[1].origin.buffer
-  if buffer and vim.api.nvim_buf_is_valid(buffer) then
-    vim.api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)
-  end
+--- What is left of the chosen suggestion now.
+---@return attune.Remainder?
+local function remainder()
+  return offer and may_suggest() and suggestion.remainder(offer.choices[offer.index], suggestion.cursor()) or nil
+end
+
+---@param method string
+---@param params? table Besides the current document.
+local function notify(method, params)
+  server.call("notify", method, vim.tbl_extend("error", { textDocument = server.document(0) }, params or {}))
 end
 
 local function withdraw()
-  erase()
+  preview.erase()
   keys.give_back()
   offer = nil
 end
 
 local function draw()
-  local parts = insertions()
-  if not offer or #parts == 0 then
+  local left, cursor = remainder(), suggestion.cursor()
+  if not (offer and left) then
     return withdraw()
   end
-  erase()
-  local cursor = suggestion.cursor()
-  local row = cursor.row
-  for _, part in ipairs(parts) do
-    local text = part.text:match("^[^\n]*")
-    local mark = { virt_text = { { text, "AttuneSuggestion" } }, virt_text_pos = "inline", hl_mode = "combine" }
-    vim.api.nvim_buf_set_extmark(0, namespace, row, part.column, mark)
-    if text ~= part.text then
-      break
-    end
-  end
-  local below = vim.tbl_map(function(line)
-    return { { line, "AttuneSuggestion" } }
-  end, suggestion.below(offer.choices[offer.index], cursor))
-  if #below > 0 then
-    vim.api.nvim_buf_set_extmark(0, namespace, row, 0, { virt_lines = below })
-  end
-  if offer.invoked then
-    local count = ("(%d/%d)"):format(offer.index, #offer.choices)
-    vim.api.nvim_buf_set_extmark(0, namespace, row, 0, { virt_text = { { count, "AttuneCount" } } })
-  end
+  preview.draw(left, cursor, offer.invoked and ("(%d/%d)"):format(offer.index, #offer.choices) or nil)
+  last_drawn = { cursor = cursor, text = left.text }
   keys.borrow(config.current.keys, { accept = M.accept, accept_word = M.accept_word, dismiss = M.dismiss })
+  if not offer.reported then
+    offer.reported = true
+    notify("attune/shown")
+  end
 end
 
 local function cancel()
@@ -80,7 +79,7 @@ end
 ---@param choices attune.Suggestion[]
 ---@param step? integer Given if the user asked: how far to move on from the line that is showing.
 local function present(choices, step)
-  local showing = #insertions() > 0 and offer or nil
+  local showing = remainder() and offer
   if #choices == 0 or (showing and showing.invoked and not step) then
     return
   end
@@ -88,12 +87,11 @@ local function present(choices, step)
   if showing and step then
     local current = showing.choices[showing.index]
     choices = vim.tbl_filter(function(choice)
-      return not vim.deep_equal(choice.lines, current.lines)
+      return choice.text ~= current.text
     end, choices)
     table.insert(choices, 1, current)
     index = step % #choices + 1
   end
-  erase()
   offer = { choices = choices, index = index, invoked = step ~= nil }
   draw()
 end
@@ -125,11 +123,9 @@ function M.clear()
   withdraw()
 end
 
---- Follows the cursor, the text and the mode.
+--- Follows the cursor, the text, the mode and the menu.
 function M.update()
-  -- In a snippet, <Tab> is for the next tab stop.
-  local is_busy = vim.fn.pumvisible() == 1 or vim.snippet.active({ direction = 1 })
-  if vim.api.nvim_get_mode().mode:sub(1, 1) ~= "i" or is_busy then
+  if not may_suggest() then
     return M.clear()
   end
   draw()
@@ -140,54 +136,69 @@ end
 
 ---@return boolean
 function M.is_visible()
-  return #insertions() > 0
+  return remainder() ~= nil
 end
 
----@param parts attune.Insertion[]
----@param column integer Where the cursor goes, on the last line that is made.
-local function insert(parts, column)
-  local row = suggestion.cursor().row
-  local line, first, last = vim.api.nvim_get_current_line(), parts[1].column, parts[#parts].column
-  local text, from = "", first
-  for _, part in ipairs(parts) do
-    text, from = text .. line:sub(from + 1, part.column) .. part.text, part.column
+--- The ghost text at the cursor and where it starts. It may have just gone, because a command is typed outside Insert
+--- mode; leaving that also moves the cursor back by a character.
+---@return { position: lsp.Position, text: string }?
+function M.last_shown()
+  if not last_drawn then
+    return nil
   end
-  local lines = vim.split(text, "\n")
-  -- As one edit, which is how the server tells an acceptance from typing.
-  vim.api.nvim_buf_set_text(0, row, first, row, last, lines)
-  vim.api.nvim_win_set_cursor(0, { row + #lines, column })
-  M.update()
+  local now, drawn_at = suggestion.cursor(), last_drawn.cursor
+  local is_same_line = now.buffer == drawn_at.buffer and now.row == drawn_at.row and now.line == drawn_at.line
+  local between = now.line:sub(now.column + 1, drawn_at.column)
+  if not is_same_line or now.column > drawn_at.column or vim.fn.strchars(between, true) > 1 then
+    return nil
+  end
+  return { position = { line = drawn_at.row, character = drawn_at.column }, text = last_drawn.text }
+end
+
+---@param left attune.Remainder
+---@param text string The start of it.
+local function accept(left, text)
+  local pieces, saved = suggestion.pieces(left, #text), 0
+  for _, piece in ipairs(pieces) do
+    if piece.kind ~= "over" then
+      saved = saved + vim.fn.strchars(piece.text)
+    end
+  end
+  -- An answer that is still on its way was asked for before this text was there.
+  cancel()
+  notify("attune/accepted", { characters = saved })
+  typing.accept(pieces)
 end
 
 ---@return boolean accepted
 function M.accept()
-  local parts = insertions()
-  if offer and #parts > 0 then
-    insert(parts, offer.choices[offer.index].column)
+  local left = remainder()
+  if left then
+    accept(left, left.text)
   end
-  return #parts > 0
+  return left ~= nil
 end
 
 ---@return boolean accepted
 function M.accept_word()
-  local part = insertions()[1]
-  if part then
-    local word = suggestion.first_word(part.text)
-    local on_new_line = word:match("\n([^\n]*)$")
-    insert({ { column = part.column, text = word } }, on_new_line and #on_new_line or part.column + #word)
+  local left = remainder()
+  if left then
+    accept(left, suggestion.first_word(left.text))
   end
-  return part ~= nil
+  return left ~= nil
 end
 
 ---@return boolean dismissed
 function M.dismiss()
-  local visible = M.is_visible()
-  if visible then
+  local left = remainder()
+  if left then
     M.clear()
     asked = { cursor = suggestion.cursor() }
-    server.call("notify", "attune/dismiss", { textDocument = vim.lsp.util.make_text_document_params(0) })
+    notify("attune/dismiss", { text = left.text })
+    -- On playback there is nothing to dismiss, and the key would do its usual work.
+    macro.run_instead_of_key("")
   end
-  return visible
+  return left ~= nil
 end
 
 ---@param step integer

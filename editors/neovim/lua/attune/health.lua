@@ -1,5 +1,6 @@
 -- `:checkhealth attune`.
 local config = require("attune.config")
+local document = require("attune.document")
 local server = require("attune.server")
 
 local M = {}
@@ -41,6 +42,29 @@ local function doctor(program)
   end
 end
 
+--- Says what the server will do for the buffer from which the check was started.
+local function check_buffer()
+  -- The report's own buffer has just become the current one.
+  local buffer = vim.fn.bufnr("#")
+  if buffer < 1 then
+    return
+  end
+  local name = vim.fn.fnamemodify(vim.api.nvim_buf_get_name(buffer), ":t")
+  vim.health.start("attune in " .. (name ~= "" and name or "[No Name]"))
+  local status = document.status(buffer)
+  if not status then
+    vim.health.warn("Nothing is suggested: " .. (server.why_not_served(buffer) or "the server does not answer") .. ".")
+  elseif status.reason == "paused" then
+    vim.health.warn("Nothing is suggested. " .. status.message, "`:Attune toggle` resumes.")
+  elseif status.reason == "language" and config.is_off_for(vim.bo[buffer].filetype) then
+    vim.health.warn("Nothing is suggested. " .. status.message, "`:Attune toggle-filetype` turns it on.")
+  elseif not status.suggests then
+    vim.health.warn("Nothing is suggested. " .. status.message)
+  else
+    vim.health.ok(vim.trim("Suggestions are on. " .. status.message))
+  end
+end
+
 function M.check()
   vim.health.start("attune")
   if vim.fn.exists(":Attune") ~= 2 then
@@ -52,7 +76,9 @@ function M.check()
     return
   end
   vim.health.ok(("%s, with display = %q"):format(program, config.current.display))
-  if server.status.phase == "fault" then
+  if server.status.phase == "fault" and not server.client() then
+    vim.health.error(server.status.message)
+  elseif server.status.phase == "fault" then
     vim.health.error(server.status.message, "`:Attune log` may say more, and `:Attune restart` tries again.")
   elseif not server.client() then
     vim.health.info("The server starts when a file is opened.")
@@ -65,9 +91,7 @@ function M.check()
   if server.status.warning then
     vim.health.warn(server.status.warning)
   end
-  if config.is_paused() then
-    vim.health.warn("Suggestions are paused.", "`:Attune toggle` resumes them.")
-  end
+  check_buffer()
   if server.status.phase == "loading" then
     vim.health.info(server.status.message .. ". Check again when that is done.")
   else

@@ -46,10 +46,7 @@ end
 
 ---@param words string If empty, the user is asked for them.
 function M.run(words)
-  local client = server.client()
-  if not (client and client.initialized) then
-    vim.notify("attune: not running; open a file of the project, or see :checkhealth attune", vim.log.levels.WARN)
-  elseif words ~= "" then
+  if words ~= "" then
     find(words)
   else
     vim.ui.input({ prompt = "Search for code that: " }, function(typed)

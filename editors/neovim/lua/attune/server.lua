@@ -22,12 +22,25 @@ local crashes = 0
 --- Each project root, and whether the running server knows of it.
 ---@type table<string, boolean>
 local roots = {}
+--- The 'filetype' with which each buffer was opened on the server.
+---@type table<integer, string>
+local opened_as = {}
+
+--- Called when the server has a new buffer, a new status or new settings.
+---@type fun()
+M.on_change = function() end
+
+--- Has status lines redrawn.
+function M.announce()
+  vim.api.nvim_exec_autocmds("User", { pattern = "AttuneStatus", data = M.status, modeline = false })
+  vim.cmd("redrawstatus!")
+end
 
 ---@param status attune.Status
 local function set_status(status)
   M.status = status
-  vim.api.nvim_exec_autocmds("User", { pattern = "AttuneStatus", data = status, modeline = false })
-  vim.cmd("redrawstatus!")
+  M.announce()
+  M.on_change()
 end
 
 ---@param message string
@@ -77,6 +90,43 @@ function M.serves(buffer)
   return client ~= nil and client.initialized == true and vim.lsp.buf_is_attached(buffer, client.id)
 end
 
+---@param buffer integer
+---@return boolean
+function M.is_file(buffer)
+  local name = vim.api.nvim_buf_get_name(buffer)
+  return vim.bo[buffer].buftype == "" and name ~= "" and not name:find("^%a[%w+.-]+://")
+end
+
+--- Why no request can be sent, and the way out. Nil if one can.
+---@return string?
+function M.why_not_running()
+  local client = M.client()
+  if client then
+    return not client.initialized and "the server is still starting; try again in a moment" or nil
+  elseif M.status.phase == "fault" then
+    return M.status.message
+  end
+  return "the server is not running; open a file, or use `:Attune restart`"
+end
+
+--- Why the server does not have a buffer, and the way out. Nil if it has.
+---@param buffer integer
+---@return string?
+function M.why_not_served(buffer)
+  if M.serves(buffer) then
+    return nil
+  elseif not M.is_file(buffer) then
+    return "this buffer is not a file; open one, or give it a name with `:write {name}`"
+  end
+  return M.why_not_running() or "this buffer is detached from the server; `:Attune restart` attaches it"
+end
+
+---@param buffer integer
+---@return lsp.TextDocumentIdentifier
+function M.document(buffer)
+  return vim.lsp.util.make_text_document_params(buffer)
+end
+
 ---@return lsp.TextDocumentPositionParams
 function M.cursor()
   return vim.lsp.util.make_position_params(0, assert(M.client()).offset_encoding)
@@ -113,6 +163,10 @@ local function declare_capabilities(params)
   all.general = { positionEncodings = { "utf-8" } }
   -- The server offers a menu only to a client that has no inline completion.
   all.textDocument.inlineCompletion = config.current.display == "ghost" and { dynamicRegistration = false } or nil
+  if config.current.display == "ghost" then
+    -- Otherwise the server guesses from edits what was accepted, and would count a redo too.
+    all.experimental = vim.tbl_extend("force", all.experimental or {}, { attuneReportsUse = true })
+  end
 end
 
 ---@param code integer
@@ -125,8 +179,10 @@ local function on_exit(code, signal, id)
       set_status({ phase = "idle", message = "" })
     else
       crashes = crashes + 1
+      local what = crashes < MAX_CRASHES and "stopped" or ("has crashed %d times, and stays off"):format(crashes)
+      local message = "the server %s (code %d, signal %d); `:Attune restart` starts it, and `:Attune log` may say why"
       -- Neovim itself tells the user.
-      set_status({ phase = "fault", message = ("the server stopped (code %d, signal %d)"):format(code, signal) })
+      set_status({ phase = "fault", message = message:format(what, code, signal) })
     end
   end
 end
@@ -168,6 +224,9 @@ local function start(buffer)
       if config.current.display == "menu" and vim.lsp.completion then
         vim.lsp.completion.enable(true, client.id, attached, { autotrigger = true })
       end
+      opened_as[attached] = vim.bo[attached].filetype
+      -- The buffer does not count as attached until this has returned.
+      vim.schedule(M.on_change)
     end,
     on_exit = vim.schedule_wrap(on_exit),
   }, {
@@ -181,9 +240,12 @@ end
 --- Serves a buffer if it holds a file, and starts the server if none is running.
 ---@param buffer integer
 function M.attach(buffer)
+  if M.serves(buffer) and opened_as[buffer] ~= vim.bo[buffer].filetype then
+    -- The server is told a document's language only when it is opened.
+    vim.lsp.buf_detach_client(buffer, client_id --[[@as integer]])
+  end
   local name, client = vim.api.nvim_buf_get_name(buffer), M.client()
-  local is_file = vim.bo[buffer].buftype == "" and name ~= "" and not name:find("^%a[%w+.-]+://")
-  if not is_file or crashes >= MAX_CRASHES or (client and vim.lsp.buf_is_attached(buffer, client.id)) then
+  if not M.is_file(buffer) or crashes >= MAX_CRASHES or (client and vim.lsp.buf_is_attached(buffer, client.id)) then
     return
   end
   local cwd = vim.fs.normalize(vim.fn.getcwd())
@@ -206,6 +268,7 @@ end
 function M.restart()
   M.call("stop")
   client_id, crashes = nil, 0
+  set_status({ phase = "idle", message = "" })
   vim.iter(vim.api.nvim_list_bufs()):filter(vim.api.nvim_buf_is_loaded):each(M.attach)
 end
 
