@@ -11,6 +11,8 @@ export const binary = resolve(process.env.ATTUNE_BIN ?? join(repository, "target
 
 /** Settings under which a slow machine gives the same answers as a fast one. */
 export const PATIENT = "budget_ms = 20000\nthreads = 1\nmin_confidence = 0.05\nadapt.steps = 0\n";
+/** The same with the small model, for tests that ask at every key and whose lines the memory knows. */
+export const PATIENT_AND_QUICK = `model = "gru"\n${PATIENT}`;
 
 /** The line that the fixture makes near-certain, and its number. */
 export const LINE = "ledger.recordPayment(customer, invoice.total());";

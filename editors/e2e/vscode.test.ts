@@ -1,9 +1,8 @@
-import { deepEqual, equal, fail, match, notEqual } from "node:assert/strict";
+import { equal, fail, match, notEqual } from "node:assert/strict";
 import { chmodSync, existsSync } from "node:fs";
 import { after, test } from "node:test";
 
 import { ATTEMPT_MS, eventually } from "./eventually.ts";
-import { crashServer, servers } from "./processes.ts";
 import { LINE, PATIENT, Project, saved } from "./project.ts";
 import { BAKERY, BLOCK, QUERY, Shop, TODO } from "./shop.ts";
 import { VsCode } from "./vscode.ts";
@@ -29,8 +28,6 @@ after(async () => {
 });
 
 const ready = () => code.status(/ready|learning/).waitFor();
-const notice = (text: RegExp) => page.locator(".notification-list-item-message", { hasText: text }).first().waitFor();
-const report = (text: RegExp) => page.locator('[data-uri^="attune:"] .view-line', { hasText: text }).first().waitFor();
 
 /** Types into a new file, and waits for the ghost text. Gives what saves the file and checks its line. */
 async function suggest(present: string, typed: string) {
@@ -84,12 +81,6 @@ test("VS Code accepts inside auto-closed brackets", async () => {
   await check(LINE);
 });
 
-test("VS Code accepts a word", async () => {
-  const check = await suggest("ledger.", "rec");
-  await page.keyboard.press("Control+ArrowRight");
-  await check("ledger.recordPayment");
-});
-
 test("VS Code cycles to an alternative and accepts it", async () => {
   const { check, alternative } = await eventually(async () => {
     const attempt = await suggest("ledger", ".");
@@ -103,31 +94,6 @@ test("VS Code cycles to an alternative and accepts it", async () => {
   await page.keyboard.press("Tab");
   await check(alternative);
 });
-
-test("VS Code dismisses at Esc", async () => {
-  const check = await suggest("ledger", ".");
-  await page.keyboard.press("Escape");
-  await code.showsGhostLine(undefined);
-  await check("ledger.");
-});
-
-test("VS Code shows the counts", async () => {
-  await code.menu("Show statistics");
-  await notice(/suggestions shown, [1-9]\d* accepted/);
-});
-
-for (const [off, label, on] of [["Pause", /paused/, "Resume"], ["Turn off for java", /off/, "Turn on for java"]] as const) {
-  test(`VS Code's "${off}" reaches the server`, async () => {
-    const file = project.newFile();
-    await code.open(file);
-    await code.menu(off);
-    await code.status(label).waitFor();
-    await code.menu("Explain");
-    await notice(new RegExp(`${file} gets no completions`));
-    await code.menu(on);
-    await suggest("ledger.", "rec");
-  });
-}
 
 test("VS Code accepts several lines", async () => {
   const shop = new Shop(project, Shop.method("coupon", ["if (ledger."]));
@@ -164,31 +130,21 @@ test("VS Code names the device, which the workspace cannot choose", async () => 
   match((await code.status(/ready|learning/).getAttribute("aria-label")) ?? "", /Device: (cpu|webgpu)/);
 });
 
-test("VS Code restarts a crashed server", async () => {
-  const crashed = crashServer(code.pid);
-  await eventually(() => {
-    deepEqual(servers(code.pid).map((id) => id !== crashed), [true]);
-  });
-  const check = await suggest("ledger.", "rec");
-  await page.keyboard.press("Tab");
-  await check(LINE);
-});
-
 test("VS Code explains the suggestion", async () => {
   await suggest("ledger.", "rec");
   await code.menu("Explain");
-  await report(/ledger\.recordPayment/);
+  await code.report(/ledger\.recordPayment/);
 });
 
 test("VS Code runs the doctor, on nothing that the workspace names", async () => {
   await code.menu("Run doctor");
-  await report(/ok\s+settings/);
-  await report(/ok\s+runtime.*extensions/);
-  await report(/ok\s+completion/);
+  await code.report(/ok\s+settings/);
+  await code.report(/ok\s+runtime.*extensions/);
+  await code.report(/ok\s+completion/);
   equal(existsSync(`${program}.ran`), false);
 });
 
 test("VS Code shows the log", async () => {
   await code.menu("Show log");
-  await page.locator(".output-view .view-line", { hasText: /Server/ }).first().waitFor();
+  await page.locator(".output-view .view-line", { hasText: /Starting/ }).first().waitFor();
 });

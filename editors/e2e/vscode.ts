@@ -1,11 +1,11 @@
 /** VS Code with the real VSIX: code-server on loopback, in headless Chromium. */
-import { equal, fail, ok } from "node:assert/strict";
+import { deepEqual, equal, fail, ok } from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { basename, delimiter, dirname, join } from "node:path";
 
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
-import { eventually, PATIENCE_MS } from "./eventually.ts";
+import { ATTEMPT_MS, eventually, PATIENCE_MS } from "./eventually.ts";
 import { endTree } from "./processes.ts";
 import { binary, type Project, repository, ROW } from "./project.ts";
 
@@ -16,6 +16,7 @@ const QUIET = {
   "editor.minimap.enabled": false,
   "files.autoSave": "off",
   "git.enabled": false,
+  "typescript.disableAutomaticTypeAcquisition": true,
 };
 
 const onPath = (program: string): string => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
@@ -81,14 +82,61 @@ export class VsCode {
     await this.pick(title);
   }
 
-  /** Opens a file with the cursor at the end of a line. */
-  async open(file: string, row = ROW): Promise<void> {
+  /** Opens a file of any kind. `suffix` may name a line. */
+  async find(file: string, suffix = ""): Promise<void> {
     await this.page.keyboard.press("Control+p");
-    await this.page.locator(".quick-input-box input").fill(`${file}:${String(row)}`);
+    await this.page.locator(".quick-input-box input").fill(file + suffix);
     await this.pick(basename(file));
+  }
+
+  /** Opens a text file with the cursor at the end of a line. */
+  async open(file: string, row = ROW): Promise<void> {
+    await this.find(file, `:${String(row)}`);
     await this.page.locator(`.monaco-editor.focused[data-uri$="${basename(file)}"]`).waitFor();
     await this.page.locator(".statusbar-item", { hasText: `Ln ${String(row)},` }).waitFor();
     await this.page.keyboard.press("End");
+  }
+
+  async press(...keys: string[]): Promise<void> {
+    for (const key of keys) await this.page.keyboard.press(key);
+  }
+
+  async cursor(): Promise<{ row: number; column: number }> {
+    const shown = await this.page.locator('.statusbar-item[id="status.editor.selection"]').textContent();
+    const [, row, column] = /Ln (\d+), Col (\d+)/.exec(shown ?? "") ?? [];
+    return { row: Number(row), column: Number(column) };
+  }
+
+  async cursorIsAt(row: number, column: number): Promise<void> {
+    await eventually(async () => {
+      deepEqual(await this.cursor(), { row, column });
+    });
+  }
+
+  /** Waits until VS Code's own menu is open, with `entry` selected. */
+  async selects(entry: string): Promise<void> {
+    const name = this.page.locator(".suggest-widget.visible .monaco-list-row.focused .label-name");
+    const selected = name.filter({ hasText: new RegExp(`^${RegExp.escape(entry)}$`) });
+    try {
+      await selected.waitFor({ timeout: ATTEMPT_MS });
+    } catch {
+      // Keys that outrun the language's server can leave the menu closed.
+      if (!(await name.isVisible())) await this.press("Control+Space");
+      await selected.waitFor();
+    }
+  }
+
+  /** Waits for a notification, and clears them all so that it cannot be taken for a later one. */
+  async notice(text: RegExp): Promise<string> {
+    const message = this.page.locator(".notification-list-item-message", { hasText: text }).first();
+    const shown = await message.textContent();
+    await this.run("Notifications: Clear All Notifications");
+    return shown ?? "";
+  }
+
+  /** Waits for a line of an explanation or of the doctor's findings. */
+  async report(text: RegExp): Promise<void> {
+    await this.page.locator('[data-uri^="attune:"] .view-line', { hasText: text }).first().waitFor();
   }
 
   /** The line that has ghost text, as it is shown. */

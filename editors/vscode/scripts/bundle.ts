@@ -13,6 +13,8 @@ const { metafile } = buildSync({
   platform: "node",
   // The Node.js inside the oldest VS Code that the manifest names. See src/tsconfig.json.
   target: "node20.9",
+  // jsonc-parser's CommonJS build loads its parts in a way that a bundler cannot follow.
+  mainFields: ["module", "main"],
   external: ["vscode"],
 });
 

@@ -1,46 +1,68 @@
 /** The commands that ask something of the server. */
 import { commands, ProgressLocation, window } from "vscode";
+import { ExecuteCommandRequest } from "vscode-languageclient/node";
 
+import type { GhostText } from "./inline/ghost-text.ts";
 import { inform, reason, warn } from "./messages.ts";
 import { type Program, runDoctor } from "./program.ts";
 import * as protocol from "./protocol.ts";
 import type { Reports } from "./reports.ts";
 import type { Server } from "./server.ts";
+import { activeDocumentStatus } from "./status-item.ts";
 
-function cursor({ running: client }: Server) {
+export async function dismiss(server: Server, ghostText: GhostText): Promise<void> {
   const editor = window.activeTextEditor;
-  return editor && client?.code2ProtocolConverter.asTextDocumentPositionParams(editor.document, editor.selection.active);
-}
-
-export async function dismiss(server: Server): Promise<void> {
-  const at = cursor(server);
+  // The ghost text may be another extension's.
+  if (editor && ghostText.shownIn(editor)) server.notify(protocol.dismiss, { textDocument: protocol.identify(editor.document) });
+  ghostText.forget();
   await commands.executeCommand("editor.action.inlineSuggest.hide");
-  if (at) await server.running?.sendNotification(protocol.dismiss, { textDocument: at.textDocument });
 }
 
-export async function explain(server: Server, reports: Reports): Promise<void> {
-  const [client, at] = [server.running, cursor(server)];
-  if (!client) warn("attune: the server is not running.");
-  else if (!at) inform("attune: put the cursor in a file first.");
-  else {
-    try {
-      const options = { location: ProgressLocation.Window, title: "attune: explaining" };
-      const { report } = await window.withProgress(options, () => client.sendRequest(protocol.explain, at));
-      await reports.show("attune explanation", report);
-    } catch (error) {
-      warn(`attune: ${reason(error)}`);
-    }
+export async function explain(server: Server, ghostText: GhostText, reports: Reports): Promise<void> {
+  const client = server.require();
+  const editor = window.activeTextEditor;
+  if (!client) return;
+  if (!editor) {
+    inform("attune: put the cursor in a file first.");
+    return;
+  }
+  const cursor = client.code2ProtocolConverter.asTextDocumentPositionParams(editor.document, editor.selection.active);
+  const params = { ...cursor, text: ghostText.shownIn(editor)?.text };
+  try {
+    const options = { location: ProgressLocation.Window, title: "attune: explaining" };
+    const { report } = await window.withProgress(options, () => client.sendRequest(protocol.explain, params));
+    await reports.show("attune explanation", report);
+  } catch (error) {
+    warn(`attune: ${reason(error)}`);
   }
 }
 
-export async function doctor(program: Program, reports: Reports): Promise<void> {
+/** Runs one of the server's own commands on the active document. The server shows the outcome. */
+export async function runOnServer(server: Server, command: "attune.record" | "attune.statistics"): Promise<void> {
+  const document = window.activeTextEditor?.document;
+  const params = { command, arguments: document ? [{ textDocument: protocol.identify(document) }] : [] };
+  try {
+    await server.require()?.sendRequest(ExecuteCommandRequest.type, params);
+  } catch (error) {
+    warn(`attune: ${reason(error)}`);
+  }
+}
+
+/** What the doctor cannot see from a process of its own: this window's server, and the active document. */
+async function windowFindings(server: Server): Promise<string> {
+  const status = await activeDocumentStatus(server);
+  if (server.status.phase === "stopped") return `This window: ${server.status.message}\n\n`;
+  return status?.message ? `This document: ${status.message}\n\n` : "";
+}
+
+export async function doctor(server: Server, program: Program, reports: Reports): Promise<void> {
   const options = { location: ProgressLocation.Notification, title: "attune: running the doctor", cancellable: true };
   await window.withProgress(options, async (_, token) => {
     const running = new AbortController();
     token.onCancellationRequested(() => {
       running.abort();
     });
-    const findings = await runDoctor(program, running.signal);
-    if (!token.isCancellationRequested) await reports.show("attune doctor", findings);
+    const findings = await Promise.all([windowFindings(server), runDoctor(program, running.signal)]);
+    if (!token.isCancellationRequested) await reports.show("attune doctor", findings.join(""));
   });
 }

@@ -10,8 +10,19 @@ export function inform(message: string): void {
   void window.showInformationMessage(plain(message));
 }
 
-export function warn(message: string): void {
-  void window.showWarningMessage(plain(message), "Run Doctor").then(async (chosen) => {
-    if (chosen) await commands.executeCommand("attune.doctor");
+/** `ways` maps the title of each button to its command. */
+function warnWithWaysOut(message: string, ways: Record<string, string>): void {
+  void window.showWarningMessage(plain(message), ...Object.keys(ways)).then(async (title) => {
+    const command = title && ways[title];
+    if (command) await commands.executeCommand(command);
   });
+}
+
+export function warn(message: string): void {
+  warnWithWaysOut(message, { "Run Doctor": "attune.doctor" });
+}
+
+export function warnStopped(cause: string): void {
+  const ways = { "Restart Server": "attune.restart", "Show Log": "attune.showLog", "Run Doctor": "attune.doctor" };
+  warnWithWaysOut(`attune: ${cause}`, ways);
 }

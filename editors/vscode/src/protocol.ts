@@ -1,4 +1,5 @@
 /** The server's extras, beyond standard LSP. */
+import type { TextDocument } from "vscode";
 import {
   type Location,
   NotificationType,
@@ -18,6 +19,22 @@ export interface Status {
   warning: string;
 }
 
+export interface DocumentStatus {
+  suggests: boolean;
+  reason: "paused" | "language" | "secret" | "tooLarge" | "tooMany" | "notOpen" | null;
+  /** For the user: the cause and the way out. It may be empty where there are suggestions. */
+  message: string;
+}
+
+interface DocumentParams {
+  textDocument: TextDocumentIdentifier;
+}
+
+interface ExplainParams extends TextDocumentPositionParams {
+  /** The suggestion on screen, from the cursor on. */
+  text: string | undefined;
+}
+
 export interface Hit {
   name: string;
   location: Location;
@@ -32,9 +49,14 @@ export interface Insertion {
   snippet: string | null;
 }
 
+export const identify = ({ uri }: TextDocument): TextDocumentIdentifier => ({ uri: uri.toString() });
+
 export const statusChanged = new NotificationType<Status>("attune/status");
-export const dismiss = new NotificationType<{ textDocument: TextDocumentIdentifier }>("attune/dismiss");
-export const explain = new RequestType<TextDocumentPositionParams, { report: string }, void>("attune/explain");
+export const documentStatus = new RequestType<DocumentParams, DocumentStatus, void>("attune/documentStatus");
+export const shown = new NotificationType<DocumentParams>("attune/shown");
+export const accepted = new NotificationType<DocumentParams & { characters: number }>("attune/accepted");
+export const dismiss = new NotificationType<DocumentParams>("attune/dismiss");
+export const explain = new RequestType<ExplainParams, { report: string }, void>("attune/explain");
 export const search = new RequestType<{ query: string }, { hits: Hit[]; semantic: boolean }, void>("attune/search");
 export const scaffold = new RequestType<TextDocumentPositionParams, Insertion, void>("attune/scaffold");
 export const summary = new RequestType<TextDocumentPositionParams, Insertion, void>("attune/summary");

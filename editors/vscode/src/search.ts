@@ -55,11 +55,9 @@ async function open({ location: { uri, range } }: protocol.Hit): Promise<void> {
   }
 }
 
-export function search({ running: client }: Server): void {
-  if (!client) {
-    warn("attune: the server is not running.");
-    return;
-  }
+export function search(server: Server): void {
+  const client = server.require();
+  if (!client) return;
   const picker = window.createQuickPick<Entry>();
   picker.title = TITLE;
   picker.placeholder = "What does the code do?";

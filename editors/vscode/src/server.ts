@@ -1,93 +1,130 @@
 /** Starts, configures and restarts the server, and knows its status. */
-import { EventEmitter, type LogOutputChannel } from "vscode";
+import { EventEmitter, type LogOutputChannel, type TextDocument } from "vscode";
 import {
   DidChangeConfigurationNotification,
-  LanguageClient,
+  type LanguageClient,
   MessageType,
-  RevealOutputChannelOn,
+  type Middleware,
+  type NotificationType,
+  type RequestParam,
   ShowMessageNotification,
-  State,
-  type TextDocumentPositionParams,
 } from "vscode-languageclient/node";
 
-import { compose, composes } from "./compose.ts";
-import { inform, warn } from "./messages.ts";
+import { Connection } from "./connection.ts";
+import { inform, reason, warn, warnStopped } from "./messages.ts";
 import { findProgram } from "./program.ts";
-import { type Status, statusChanged } from "./protocol.ts";
+import * as protocol from "./protocol.ts";
 import { serverSettings } from "./settings.ts";
 
-const IDLE: Status = { phase: "idle", message: "", percent: null, device: null, warning: "" };
+/** A server that crashes this often within this time is not restarted. */
+const MOST_CRASHES = 5;
+const CRASH_WINDOW_MS = 3 * 60 * 1000;
+
+/** What the server says of itself, or why it says nothing. */
+export type ServerStatus = protocol.Status | { phase: "starting" } | { phase: "stopped"; message: string };
+
+const IDLE: protocol.Status = { phase: "idle", message: "", percent: null, device: null, warning: "" };
 
 export class Server {
-  status = IDLE;
+  status: ServerStatus = { phase: "starting" };
   private readonly changes = new EventEmitter<void>();
   readonly onDidChangeStatus = this.changes.event;
-  private client: LanguageClient | undefined;
-  /** Starts and stops run one after another, since a client cannot be stopped while it starts. */
-  private queue = Promise.resolve();
+  private connection: Connection | undefined;
+  /** The times of the latest crashes. */
+  private crashes: number[] = [];
 
   constructor(
     private readonly extensionPath: string,
+    private readonly middleware: Middleware,
     private readonly log: LogOutputChannel,
   ) {}
 
   get running(): LanguageClient | undefined {
-    return this.client?.isRunning() ? this.client : undefined;
+    const client = this.connection?.client;
+    return client?.isRunning() ? client : undefined;
   }
 
-  restart(): Promise<void> {
-    return (this.queue = this.stop().then(() => this.start()));
+  /** The client, for a command that needs it. If there is none, the user is told why. */
+  require(): LanguageClient | undefined {
+    if (this.status.phase === "stopped") warnStopped(this.status.message);
+    else if (!this.running) inform("attune: the server is starting. Try again in a moment.");
+    return this.running;
   }
 
-  stop(): Promise<void> {
-    return (this.queue = this.queue.then(async () => {
-      const client = this.running;
-      this.client = undefined;
-      await client?.dispose().catch((error: unknown) => {
-        this.log.warn(`The server did not stop in time: ${String(error)}`);
-      });
-    }));
+  /** Sends a notification that matters only to a running server. */
+  notify<Params>(type: NotificationType<Params>, params: RequestParam<Params>): void {
+    // The client logs a failure.
+    this.running?.sendNotification(type, params).catch(() => undefined);
   }
 
-  async sendSettings(): Promise<void> {
-    await this.queue;
-    const settings = { attune: serverSettings() };
-    await this.running?.sendNotification(DidChangeConfigurationNotification.type, { settings });
+  sendSettings(): void {
+    this.notify(DidChangeConfigurationNotification.type, { settings: { attune: serverSettings() } });
   }
 
-  /** The client's default error handler restarts a crashed server, unless it crashes five times in three minutes. */
-  private async start(): Promise<void> {
-    const { command, cwd } = findProgram(this.extensionPath);
-    const client: LanguageClient = new LanguageClient(
-      "attune",
-      { command, args: ["serve"], options: { cwd } },
-      {
-        documentSelector: ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({ scheme })),
-        initializationOptions: () => ({ attune: serverSettings() }),
-        middleware: {
-          executeCommand: (id, args, next): unknown =>
-            composes(id) ? compose(client, id, args[0] as TextDocumentPositionParams | undefined) : next(id, args),
-        },
-        outputChannel: this.log,
-        revealOutputChannelOn: RevealOutputChannelOn.Never,
-      },
-    );
-    this.client = client;
-    const report = (status: Status) => {
-      if (this.client !== client) return;
-      this.status = status;
-      this.changes.fire();
-    };
-    client.onNotification(statusChanged, report);
-    client.onNotification(ShowMessageNotification.type, ({ type, message }) => {
+  /** What the server will do for a document, if it is running. With no document, that still tells whether it is paused. */
+  async documentStatus(document: TextDocument | undefined): Promise<protocol.DocumentStatus | undefined> {
+    const params = { textDocument: document ? protocol.identify(document) : { uri: "untitled:none" } };
+    return this.running?.sendRequest(protocol.documentStatus, params).catch(() => undefined);
+  }
+
+  async restart(): Promise<void> {
+    this.crashes = [];
+    this.report({ phase: "starting" });
+    await this.stop();
+    // Another restart may have been quicker.
+    if (!this.connection) this.start();
+  }
+
+  async stop(): Promise<void> {
+    const { connection } = this;
+    this.connection = undefined;
+    await connection?.stop();
+  }
+
+  private start(): void {
+    this.run().catch((error: unknown) => {
+      this.giveUp(`The server did not start: ${reason(error)}.`);
+    });
+  }
+
+  /** Runs one process to its end, and then starts the next if that was a crash. */
+  private async run(): Promise<void> {
+    const connection = new Connection(findProgram(this.extensionPath), this.middleware, this.log);
+    this.connection = connection;
+    const isCurrent = (): boolean => this.connection === connection;
+    connection.client.onNotification(protocol.statusChanged, (status) => {
+      if (isCurrent()) this.report(status);
+    });
+    connection.client.onNotification(ShowMessageNotification.type, ({ type, message }) => {
       (type <= MessageType.Warning ? warn : inform)(message);
     });
-    client.onDidChangeState(({ newState }) => {
-      if (newState === State.Starting) report(IDLE);
-      if (newState === State.Stopped) report({ ...IDLE, phase: "fault", message: "The server has stopped." });
-    });
-    await client.start().catch((error: unknown) => {
-      report({ ...IDLE, phase: "fault", message: `${command} did not start: ${String(error)}` });
-    });
+    this.report({ phase: "starting" });
+
+    const settings = JSON.stringify(serverSettings());
+    const hasStarted = await connection.start();
+    if (hasStarted && isCurrent()) {
+      if (JSON.stringify(serverSettings()) !== settings) this.sendSettings();
+      this.report(this.status.phase === "starting" ? IDLE : this.status);
+    }
+
+    const cause = await connection.ended;
+    if (!isCurrent()) return;
+    this.connection = undefined;
+    this.log.error(cause);
+    const now = Date.now();
+    this.crashes = [...this.crashes.filter((time) => now - time < CRASH_WINDOW_MS), now];
+    if (!hasStarted) this.giveUp(`The server did not start: ${cause}`);
+    else if (this.crashes.length < MOST_CRASHES) this.start();
+    else this.giveUp(`The server crashed five times in three minutes, and was not restarted. The last time, ${cause}`);
+  }
+
+  private giveUp(message: string): void {
+    this.report({ phase: "stopped", message });
+    warnStopped(message);
+  }
+
+  private report(status: ServerStatus): void {
+    this.status = status;
+    this.changes.fire();
   }
 }

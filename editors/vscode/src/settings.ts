@@ -39,11 +39,11 @@ async function write(key: string, value: unknown): Promise<void> {
   await configuration().update(key, value, inWorkspace ? ConfigurationTarget.Workspace : ConfigurationTarget.Global);
 }
 
-export function togglePause(): Promise<void> {
-  return write("enabled", isPaused());
+export function setEnabled(enabled: boolean): Promise<void> {
+  return write("enabled", enabled);
 }
 
-export function toggleLanguage(language: string): Promise<void> {
+export function setLanguageEnabled(language: string, enabled: boolean): Promise<void> {
   const others = disabledLanguages().filter((other) => other !== language);
-  return write("disabled_languages", isOffFor(language) ? others : [...others, language]);
+  return write("disabled_languages", enabled ? others : [...others, language]);
 }

@@ -1,0 +1,162 @@
+/** What the status item, its menu and the commands say is true, whatever state the server is in. */
+import { deepEqual, doesNotMatch, equal, fail, match } from "node:assert/strict";
+import { chmodSync, globSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+
+import { eventually } from "./eventually.ts";
+import { crashServer, servers } from "./processes.ts";
+import { binary, LINE, PATIENT_AND_QUICK, Project } from "./project.ts";
+import { VsCode } from "./vscode.ts";
+
+const project = new Project(`min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n${PATIENT_AND_QUICK}`);
+const python = project.write("project/till.py", "total = 0\n");
+const typescript = project.write("project/till.ts", "// TODO: add up the coins\n");
+
+// The server, unless a file beside this script asks for a failure.
+const program = project.write("program", `#!/bin/sh
+if [ -e "$0.fails" ]; then echo "the disk is full" >&2; exit 3; fi
+exec "${binary}" "$@"
+`);
+chmodSync(program, 0o755);
+
+const code = await VsCode.start(project, { "attune.path": program });
+after(async () => {
+  await code.close();
+  project.remove();
+});
+
+/** Waits until the status item's label and tooltip match. */
+async function says(label: RegExp, tooltip = /./): Promise<void> {
+  await eventually(async () => {
+    match((await code.status(label).getAttribute("aria-label")) ?? "", tooltip);
+  });
+}
+
+const ON = /ready|learning|idle/;
+
+async function suggests(): Promise<void> {
+  await code.open(project.newFile("ledger"));
+  await says(/ready|learning/);
+  await code.page.keyboard.type(".");
+  await code.showsGhostLine(LINE);
+}
+
+test("a wrong key in the config file is named, and the other settings apply", async () => {
+  await code.notice(/min_confidenc\b/);
+  await says(/paused/);
+});
+
+test("commands say that attune is paused, and the menu resumes it", async () => {
+  await code.open(typescript, 1);
+  await says(/paused/, /paused/i);
+  for (const command of ["attune: Write a Scaffold", "attune: Explain"]) {
+    await code.run(command);
+    doesNotMatch(await code.notice(/paused/i), /secrets/);
+  }
+  await code.run("attune: Search Code by Description");
+  await code.page.getByPlaceholder("What does the code do?").fill("add up coins");
+  await code.page.locator(".quick-input-list .monaco-list-row", { hasText: /paused/i }).waitFor();
+  await code.press("Escape");
+
+  await code.menu("Resume");
+  await says(ON);
+  await code.menu("Pause");
+  await says(/paused/);
+  await code.menu("Resume");
+  await suggests();
+});
+
+test("a language that is turned off adds to those of the config file", async () => {
+  await code.open(typescript, 1);
+  await code.menu("Turn off for typescript");
+  await says(/off/, /typescript/);
+  await code.open(python, 1);
+  await says(/off/, /python/);
+  await code.menu("Turn on for python");
+  await code.notice(/config/);
+
+  await code.open(project.write("project/till.tsx", "\n"), 1);
+  await says(ON);
+  await code.open(typescript, 1);
+  await says(/off/, /typescript/);
+  await code.menu("Turn on for typescript");
+  await says(ON);
+});
+
+test("the status item and the doctor say that a file of secrets gets nothing", async () => {
+  await code.open(project.write("project/.env", "PORT=80\n"), 1);
+  await says(/off/, /secret/);
+  await code.menu("Run doctor");
+  await code.report(/This\sdocument:.*secret/);
+  await code.run("View: Close Editors in Other Groups");
+});
+
+test("the active document is the one recorded", async () => {
+  const first = project.write("project/first.txt", "apples\n");
+  await code.open(first, 1);
+  await code.open(project.write("project/second.txt", "pears\n"), 1);
+  await code.open(first, 1);
+  await code.run("attune: Start or Stop Recording");
+  await code.notice(/ecording/);
+  await code.page.keyboard.type("!");
+  await code.run("attune: Start or Stop Recording");
+  const trace = await eventually(() => {
+    const [path] = globSync(join(project.home, "data/traces/*"));
+    const text = readFileSync(path ?? fail("no trace"), "utf8");
+    match(text, /apples/);
+    return text;
+  });
+  doesNotMatch(trace, /pears/);
+});
+
+test("a notebook's cell is completed from the other cells", async () => {
+  const cell = (source: string) => ({ cell_type: "code", source, metadata: { vscode: { languageId: "ruby" } }, outputs: [] });
+  const line = "harvest = orchard.gather(baskets, 17)";
+  const cells = [cell("harvest"), cell(`${line}\n`.repeat(5))];
+  const notebook = { cells, metadata: { language_info: { name: "ruby" } }, nbformat: 4, nbformat_minor: 2 };
+  await code.find(project.write("project/orchard.ipynb", JSON.stringify(notebook)));
+  await code.page.locator(".notebookOverlay .view-line", { hasText: /^harvest$/ }).click();
+  await code.press("End");
+  await says(/ready|learning/);
+  await code.page.keyboard.type(" =");
+  await code.showsGhostLine(line);
+  await code.press("Tab");
+  await eventually(async () => {
+    await code.press("Control+s");
+    const saved = JSON.parse(readFileSync(join(project.folder, "orchard.ipynb"), "utf8")) as { cells: { source: string[] }[] };
+    deepEqual(saved.cells[0]?.source, [line]);
+  });
+});
+
+test("a crashed server is restarted four times, and then every command says why it is not", async () => {
+  await suggests();
+  for (let crashes = 1; crashes < 5; crashes++) {
+    const crashed = crashServer(code.pid);
+    await eventually(() => {
+      deepEqual(servers(code.pid).map((id) => id !== crashed), [true]);
+    });
+    await says(/ready|learning/);
+  }
+  crashServer(code.pid);
+  await says(/stopped/, /crashed five times.*SIGKILL/);
+  await code.notice(/crashed five times/);
+  for (const command of ["Write a Scaffold", "Draft a Doc", "Show Statistics", "Start or Stop Recording", "Explain", "Search Code"]) {
+    await code.run(`attune: ${command}`);
+    await code.notice(/crashed five times/);
+  }
+  equal(servers(code.pid).length, 0);
+  await code.menu("Restart server");
+  await suggests();
+});
+
+test("a server that fails to start shows its cause", async () => {
+  project.write("program.fails", "");
+  await code.menu("Restart server");
+  await code.notice(/did not start.*code 3.*the disk is full/);
+  await says(/stopped/, /the disk is full/);
+
+  rmSync(program);
+  await code.menu("Restart server");
+  await code.notice(/did not start.*ENOENT.*attune\.path/);
+});
