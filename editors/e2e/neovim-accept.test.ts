@@ -31,10 +31,10 @@ await suite("Neovim accepts a line with autopairs", () => {
   });
 
   test("all brackets that it leaves open are closed, with the cursor inside", async () => {
-    const draft = await open(["expect(parts).toStrictEqual([", "  'a',", "]);"]);
-    await draft.offers("expect(", "parts).toStrictEqual([");
+    const draft = await open(["assume(parts).includesAll([", "  'a',", "]);"]);
+    await draft.offers("assume(", "parts).includesAll([");
     nvim.input("<Tab>@");
-    await draft.holds(["expect(parts).toStrictEqual([@])"]);
+    await draft.holds(["assume(parts).includesAll([@])"]);
   });
 
   test("a closer that it does not reach stays after the cursor", async () => {
@@ -45,9 +45,9 @@ await suite("Neovim accepts a line with autopairs", () => {
   });
 
   test("the cursor ends after the last closer", async () => {
-    const line = "expect(parts).toStrictEqual(['a'])";
+    const line = "verify(parts).toContain(['a'])";
     const draft = await open([line]);
-    await draft.offers("expect(", "parts).toStrictEqual(['a'])");
+    await draft.offers("verify(", "parts).toContain(['a'])");
     nvim.input("<Tab><CR>@");
     await draft.holds([line, "@"]);
   });

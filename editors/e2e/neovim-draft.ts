@@ -52,7 +52,7 @@ export class Draft {
     ok(text.startsWith(expected), `${JSON.stringify(text)} is suggested, not ${JSON.stringify(expected)}`);
   }
 
-  /** Saves the file and checks it. It is then removed, so that later suggestions do not come from it. */
+  /** Saves the file and checks it. It is then removed, but the server may remember it for a while. */
   async holds(lines: string[]): Promise<void> {
     this.nvim.input("<C-\\><C-n>:write | bwipeout<CR>");
     await eventually(() => {

@@ -1,8 +1,9 @@
 /** What the Neovim plugin says of itself is true. */
-import { deepEqual, equal, match, notEqual, ok } from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { deepEqual, doesNotMatch, equal, match, notEqual, ok } from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
 import { suite, test } from "node:test";
+import { gunzipSync } from "node:zlib";
 
 import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { Draft } from "./neovim-draft.ts";
@@ -14,10 +15,12 @@ import { LINE } from "./project.ts";
 const KEEP_MESSAGES = "_G.messages = {} vim.notify = function(text) table.insert(messages, text) end";
 
 /** Runs `:Attune`, and waits for a message. */
-async function says(nvim: Neovim, subcommand: string, pattern: RegExp): Promise<void> {
+async function says(nvim: Neovim, subcommand: string, pattern: RegExp): Promise<string> {
   nvim.input(`<C-\\><C-n>:lua messages = {}<CR>:Attune ${subcommand}<CR>`);
-  await eventually(() => {
-    match((nvim.evaluate("messages") as string[]).join("\n"), pattern);
+  return eventually(() => {
+    const messages = (nvim.evaluate("messages") as string[]).join("\n");
+    match(messages, pattern);
+    return messages;
   });
 }
 
@@ -59,6 +62,7 @@ await suite("Neovim under a config file that switches things off", () => {
     await says(nvim, "toggle-filetype", /off for java/);
     await visit(nvim, python, "off");
     await visit(nvim, java, "off");
+    match(await health(nvim), /:Attune toggle-filetype[^]*WARNING Off: suggesting +in .*java/);
     await says(nvim, "toggle-filetype", /on for java$/m);
   });
 
@@ -70,7 +74,16 @@ await suite("Neovim under a config file that switches things off", () => {
 
   test("a secret file shows in the status line and the health check", async () => {
     await visit(nvim, project.write("project/.env", "COLOUR=blue\n"), "off \\(secrets\\)");
-    match(await health(nvim), /attune in \.env.*\n.*WARNING Nothing is suggested\. .*secret/);
+    const report = await health(nvim);
+    match(report, /attune in \.env.*\n.*WARNING .*secret/);
+    doesNotMatch(report, /ERROR/);
+  });
+
+  test("an edit that makes a file too large shows in the status line", async () => {
+    await visit(nvim, project.write("project/notes.txt", "\n"), "(ready|learning)");
+    await nvim.command("call setline(1, repeat([repeat('word ', 200)], 9000))");
+    await nvim.shows(/attune: off \(too large\)/);
+    await nvim.command("bwipeout!");
   });
 
   test("a buffer that is no file says so, and still gives the counts", async () => {
@@ -105,7 +118,15 @@ await suite("Neovim reports", () => {
     await draft.offers("const joi", "ned = ");
     nvim.input("<C-]>");
     equal(await nvim.suggestion(), "");
-    await draft.offers("ned = parts.join('/');<CR>const other = parts.j", "oin(");
+    await draft.offers("nt = parts.j", "oin(");
+  });
+
+  test("an accept that is undone is not offered again", async () => {
+    const draft = await new Draft(nvim, project, ["parts.unshift('.', '..');"]).open();
+    await draft.offers("parts.uns", "hift('.', '..');");
+    nvim.input("<Tab><Esc>uA");
+    equal(await nvim.suggestion(), "");
+    await draft.holds(["parts.uns"]);
   });
 
   for (const [how, keys] of [
@@ -136,10 +157,9 @@ await suite("Neovim reports", () => {
     nvim.input("<C-^>");
     await says(nvim, "record", new RegExp(`recording .*${basename(first)}`));
     nvim.input("ix");
-    await says(nvim, "record", /the recording is in/);
-    const traces = join(project.home, "data/traces");
-    const [trace = ""] = readdirSync(traces);
-    match(readFileSync(join(traces, trace), "utf8"), /\/\/ first/);
+    const message = await says(nvim, "record", /the recording is in/);
+    const trace = gunzipSync(readFileSync(message.replace(/[^]*the recording is in /, "")));
+    match(trace.toString(), /\/\/ first/);
   });
 
   test("after five crashes every command gives the cause and the way out", async () => {

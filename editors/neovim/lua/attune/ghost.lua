@@ -194,7 +194,7 @@ function M.dismiss()
   if left then
     M.clear()
     asked = { cursor = suggestion.cursor() }
-    notify("attune/dismiss", { text = left.text })
+    notify("attune/dismiss")
     -- On playback there is nothing to dismiss, and the key would do its usual work.
     macro.run_instead_of_key("")
   end

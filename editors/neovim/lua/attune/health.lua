@@ -33,6 +33,8 @@ local function doctor(program)
     local verdict, finding, advice = line:match("^(%S*)%s*([^\t]*)\t?(.*)")
     if verdict == "ok" then
       vim.health.ok(finding)
+    elseif verdict == "off" then
+      vim.health.warn("Off: " .. finding)
     else
       vim.health.error(finding, advice)
     end
@@ -53,13 +55,13 @@ local function check_buffer()
   vim.health.start("attune in " .. (name ~= "" and name or "[No Name]"))
   local status = document.status(buffer)
   if not status then
-    vim.health.warn("Nothing is suggested: " .. (server.why_not_served(buffer) or "the server does not answer") .. ".")
+    vim.health.warn("No suggestions here: " .. (server.why_not_served(buffer) or "the server does not answer") .. ".")
   elseif status.reason == "paused" then
-    vim.health.warn("Nothing is suggested. " .. status.message, "`:Attune toggle` resumes.")
+    vim.health.warn(status.message, "`:Attune toggle` resumes.")
   elseif status.reason == "language" and config.is_off_for(vim.bo[buffer].filetype) then
-    vim.health.warn("Nothing is suggested. " .. status.message, "`:Attune toggle-filetype` turns it on.")
+    vim.health.warn(status.message, "`:Attune toggle-filetype` turns it on.")
   elseif not status.suggests then
-    vim.health.warn("Nothing is suggested. " .. status.message)
+    vim.health.warn(status.message)
   else
     vim.health.ok(vim.trim("Suggestions are on. " .. status.message))
   end

@@ -99,7 +99,7 @@ local function follow_buffers(group)
   end
   -- Some files, such as `id_rsa`, have no 'filetype'.
   on({ "FileType", "BufWinEnter", "BufWritePost", "InsertEnter" }, server.attach)
-  -- An edit can take a buffer over the size limit, or back under it.
+  -- An edit can take a buffer over the size limit.
   on({ "BufEnter", "BufWritePost", "TextChanged", "InsertLeave" }, document.refresh)
   on({ "BufUnload" }, document.forget)
   vim.api.nvim_create_autocmd("TabEnter", { group = group, callback = document.refresh_visible })

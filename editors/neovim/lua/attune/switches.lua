@@ -19,7 +19,7 @@ end
 local function report_on(outcome)
   local status = document.status(vim.api.nvim_get_current_buf())
   if status and not status.suggests then
-    vim.notify(("attune: %s, but nothing is suggested here. %s"):format(outcome, status.message), vim.log.levels.WARN)
+    vim.notify(("attune: %s. %s"):format(outcome, status.message), vim.log.levels.WARN)
   else
     vim.notify("attune: " .. outcome)
   end
