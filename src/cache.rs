@@ -8,6 +8,9 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{AtPath, Error, Result};
 
+/// The file in a folder that [`lock`] takes.
+pub(crate) const LOCK: &str = ".lock";
+
 /// `ATTUNE_CACHE_DIR`, or `attune` in the system's cache folder.
 pub fn folder() -> Result<PathBuf> {
     user_folder("ATTUNE_CACHE_DIR", dirs::cache_dir())
@@ -25,18 +28,39 @@ pub(crate) fn user_folder(variable: &str, standard: Option<PathBuf>) -> Result<P
 /// Creates `folder` and waits for the sole right to write in it, held until the result is dropped.
 pub(crate) fn lock(folder: &Path) -> Result<File> {
     fs::create_dir_all(folder).at(folder)?;
-    let path = folder.join(".lock");
+    let path = folder.join(LOCK);
     let file = File::create(&path).at(&path)?;
     file.lock().at(&path)?;
     Ok(file)
 }
 
+/// [`lock`] for a folder that holds the user's text, and that only they may read.
+pub(crate) fn lock_private(folder: &Path) -> Result<File> {
+    let lock = lock(folder)?;
+    #[cfg(unix)]
+    fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(folder)?;
+    Ok(lock)
+}
+
 /// Writes `path` whole or not at all. The scratch name is fixed, so that what a killed process left is
 /// overwritten and never piles up; where writers may race, hold the folder's [`lock`].
 pub(crate) fn write<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    write_with_mode(path, 0o666, fill)
+}
+
+/// [`write`] for a file that only the user may read.
+pub(crate) fn write_private<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    write_with_mode(path, 0o600, fill)
+}
+
+#[cfg_attr(not(unix), expect(unused_variables, reason = "elsewhere a file takes its folder's rights"))]
+fn write_with_mode<T>(path: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
     let scratch = path.with_added_extension("part");
     let attempt = || {
-        let mut file = BufWriter::new(File::create(&scratch).at(path)?);
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+        let mut file = BufWriter::new(options.write(true).create(true).truncate(true).open(&scratch).at(path)?);
         let value = fill(&mut file)?;
         file.flush().at(path)?;
         fs::rename(&scratch, path).at(path)?;
@@ -48,28 +72,6 @@ pub(crate) fn write<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<
 /// [`write`] for bytes that are at hand.
 pub(crate) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     write(path, |file| file.write_all(bytes).at(path))
-}
-
-/// Where the index of a workspace `root` is kept in `folder`.
-pub(crate) fn path_for_root(folder: &Path, root: &Path) -> PathBuf {
-    folder.join(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(root.as_os_str().as_encoded_bytes())))
-}
-
-/// Writes the index of `root`. It holds source text, so only the user may read `folder`. Indexes there that have not been
-/// written for a month are deleted.
-pub(crate) fn write_for_root(folder: &Path, root: &Path, parts: &[&[u8]]) -> Result<()> {
-    const UNUSED: std::time::Duration = std::time::Duration::from_secs(30 * 24 * 3600);
-    let (_lock, path) = (lock(folder)?, path_for_root(folder, root));
-    #[cfg(unix)]
-    fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700)).at(folder)?;
-    let is_old = |entry: &fs::DirEntry| {
-        entry
-            .metadata()
-            .and_then(|found| found.modified())
-            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNUSED))
-    };
-    fs::read_dir(folder).at(folder)?.flatten().filter(is_old).for_each(|old| drop(fs::remove_file(old.path())));
-    write(&path, |file| parts.iter().try_for_each(|part| file.write_all(part)).at(&path))
 }
 
 /// Passes every block of `source` to `each`, and returns the SHA-256 of them all.

@@ -24,6 +24,18 @@ pub(crate) struct Sample {
     pub document: Document,
 }
 
+impl Sample {
+    /// The sample as weights may be trained on it.
+    pub fn public(self) -> Self {
+        Self { document: public(&self.document), ..self }
+    }
+}
+
+/// A document without the values that must stay in its file.
+pub(crate) fn public(document: &Document) -> Document {
+    Document::new(&workspace::secrets::public_text(&document.text, document.language), document.language)
+}
+
 /// The projects under `folder`. Folders named for splits or languages hold projects, and so does one that has
 /// checkouts in it. Any other folder is one project.
 pub(crate) fn projects(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -48,13 +60,14 @@ pub(crate) fn projects(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// A project's source files, with their sizes.
 pub(crate) fn files(root: &Path) -> Vec<(PathBuf, u64)> {
-    let listing = workspace::list(root, Vec::new(), |path| Language::of_file(path).is_some());
+    let listing = workspace::list(root, root, &[], |path| Language::of_file(path).is_some());
     listing.files.into_iter().map(|(path, stamp)| (path, stamp.bytes)).collect()
 }
 
-/// A source file with LF line ends, the only ones at which every grammar ends a comment. `None` if it is not UTF-8.
+/// A source file with LF line ends, the only ones at which every grammar ends a comment. `None` if it is not text, or is generated.
 pub(crate) fn read(path: &Path) -> Option<Document> {
-    let text = workspace::read_text(path).ok()?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = workspace::read_source(path).ok().filter(|text| !workspace::is_generated(path, text))?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     Some(Document::new(&text, Language::of_file(path)?))
 }
 
@@ -88,7 +101,7 @@ pub(crate) fn draw(folder: &Path, count: usize, lines: usize, random: &mut fastr
 }
 
 pub(crate) fn no_sources(folder: &Path) -> Error {
-    Error::Input(format!("{}: no UTF-8 source files in a language that has a grammar", folder.display()))
+    Error::Input(format!("{}: no source files in a language that has a grammar", folder.display()))
 }
 
 /// The finished index of each project that `samples` are in.

@@ -2,8 +2,14 @@
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use crate::syntax::{Language, Tree};
+use parking_lot::Mutex;
+
+use crate::syntax::{Language, Tree, Unparsed};
+
+/// How often one who waits for another's parse looks whether they should stop.
+const POLL: Duration = Duration::from_millis(2);
 
 /// An immutable snapshot. The tree is parsed only when someone needs it, so an edit never waits for the parser.
 #[derive(Debug)]
@@ -13,25 +19,46 @@ pub(crate) struct Document {
     /// The last parsed tree, moved by the edits since.
     outdated: Option<Tree>,
     parsed: OnceLock<Tree>,
+    /// Held while parsing, so that all who want the tree share one parse.
+    parsing: Mutex<()>,
+    /// The length of the text when it took too long to parse.
+    too_slow_at: OnceLock<usize>,
 }
 
 impl Document {
     pub fn new(text: &str, language: &'static Language) -> Self {
-        Self { text: text.into(), language, outdated: None, parsed: OnceLock::new() }
+        let (parsed, parsing, too_slow_at) = Default::default();
+        Self { text: text.into(), language, outdated: None, parsed, parsing, too_slow_at }
     }
 
     pub fn edited(&self, range: Range<usize>, inserted: &str) -> Self {
-        let text: Arc<str> = [&self.text[..range.start], inserted, &self.text[range.end..]].concat().into();
+        let mut new =
+            Self::new(&[&self.text[..range.start], inserted, &self.text[range.end..]].concat(), self.language);
         let newest = self.parsed.get().or(self.outdated.as_ref());
-        let outdated = newest.map(|tree| tree.edited(&self.text, &text, &range, inserted.len()));
-        Self { text, language: self.language, outdated, parsed: OnceLock::new() }
+        new.outdated = newest.map(|tree| tree.edited(&self.text, &new.text, &range, inserted.len()));
+        // It is tried again once a tenth of it has changed, and not on every key.
+        if let Some(&length) = self.too_slow_at.get().filter(|length| length.abs_diff(new.text.len()) * 10 < **length) {
+            new.too_slow_at = length.into();
+        }
+        new
     }
 
-    /// The tree. `None` for plain text, or if `stop` says so before it is parsed.
+    /// The tree. `None` for plain text, for text that takes too long to parse, or if `stop` says so before it is parsed.
     pub fn tree(&self, stop: &dyn Fn() -> bool) -> Option<&Tree> {
-        if self.parsed.get().is_none() {
-            let tree = Tree::parse(self.language, &self.text, self.outdated.as_ref(), stop)?;
-            self.parsed.get_or_init(|| tree);
+        while self.parsed.get().is_none() && self.too_slow_at.get().is_none() {
+            let Some(_parsing) = self.parsing.try_lock_for(POLL) else {
+                if stop() {
+                    return None;
+                }
+                continue;
+            };
+            if self.parsed.get().is_none() && self.too_slow_at.get().is_none() {
+                match Tree::parse(self.language, &self.text, self.outdated.as_ref(), stop) {
+                    Ok(tree) => drop(self.parsed.set(tree)),
+                    Err(Unparsed::TooSlow) => drop(self.too_slow_at.set(self.text.len())),
+                    Err(Unparsed::PlainText | Unparsed::Stopped) => return None,
+                }
+            }
         }
         self.parsed.get()
     }

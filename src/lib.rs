@@ -33,7 +33,7 @@ pub mod workspace;
 pub use compose::{Action, Insertion};
 pub use decode::{Spent, Suggestion};
 pub use engine::{
-    Answer, CancelOnDrop, Engine, Explanation, Origin, Pending, Phase, Quote, Status, TokenScore, Trigger,
+    Answer, CancelOnDrop, Engine, Explanation, Origin, Pending, Phase, Quote, Refusal, Status, TokenScore, Trigger,
 };
 pub use error::{Error, Result};
 pub use settings::Settings;

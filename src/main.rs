@@ -18,7 +18,7 @@ fn main() -> ExitCode {
         .with_target(false)
         .init();
     cli::Cli::parse().run().unwrap_or_else(|error| {
-        eprintln!("attune: {error:#}");
+        eprintln!("attune: {}", attune::text::printable(&format!("{error:#}")));
         ExitCode::FAILURE
     })
 }

@@ -1,14 +1,16 @@
 //! A document as seen from one of its lines. Everything learned comes through here, and the cursor's line is left out.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
+use regex::Regex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::document::Document;
 use crate::memory::{Lines, Names, learnable};
 use crate::syntax::Language;
 use crate::text;
+use crate::workspace::secrets;
 
 /// How far above and below the cursor a document is read.
 const REACH_BYTES: usize = 96 << 10;
@@ -22,6 +24,8 @@ pub(crate) struct Page {
     pub line: Range<usize>,
     /// Whether the document may be learned from, and not only prompted with.
     pub learnable: bool,
+    /// The places of the secrets within reach.
+    secrets: OnceLock<Vec<Range<usize>>>,
     body: OnceLock<Body>,
 }
 
@@ -40,7 +44,14 @@ impl Page {
         let key = xxh3_64_with_seed(&bytes[line.end..], xxh3_64(&bytes[..line.start]));
         let same = earlier.filter(|earlier| earlier.key == key && earlier.learnable == learnable).cloned();
         same.unwrap_or_else(|| {
-            Arc::new(Self { key, document: document.clone(), line, learnable, body: OnceLock::new() })
+            Arc::new(Self {
+                key,
+                document: document.clone(),
+                line,
+                learnable,
+                secrets: OnceLock::new(),
+                body: OnceLock::new(),
+            })
         })
     }
 
@@ -60,26 +71,42 @@ impl Page {
         line_at(self.line.start.saturating_sub(REACH_BYTES)).start..line_at(self.line.end + REACH_BYTES).end
     }
 
-    fn raw_above(&self, start: usize) -> &str {
-        self.document.text[start..self.line.start].trim_start_matches('\u{feff}')
+    /// The text of `range` as far as it is within reach, with a mark in place of each secret.
+    fn withholding(&self, range: Range<usize>) -> String {
+        let (text, reach) = (&self.document.text, self.reach());
+        let all = self.secrets.get_or_init(|| {
+            let found = secrets::secrets(&text[reach.clone()], self.language()).into_iter();
+            found.map(|secret| reach.start + secret.start..reach.start + secret.end).collect()
+        });
+        let start = range.start.clamp(reach.start.min(range.end), range.end);
+        let within = all.iter().filter(|secret| start <= secret.start && secret.end <= range.end);
+        let within = within.map(|secret| secret.start - start..secret.end - start);
+        secrets::replaced(&text[start..range.end], within, |_| secrets::WITHHELD.into())
+            .trim_start_matches('\u{feff}')
+            .into()
+    }
+
+    /// The text of some whole lines, for a prompt.
+    pub fn without_secrets(&self, range: Range<usize>) -> String {
+        self.withholding(range).replace(secrets::WITHHELD, "")
     }
 
     pub fn body(&self) -> &Body {
         self.body.get_or_init(|| {
             let reach = self.reach();
-            let mut lines = Lines::of(self.raw_above(reach.start));
+            let mut lines = Lines::of(&self.withholding(reach.start..self.line.start));
             let gap = lines.len();
             lines.push_break();
-            lines.push_source(&self.document.text[self.line.end..reach.end]);
+            lines.push_source(&self.withholding(self.line.end..reach.end));
             let names = if self.learnable { Names::of(&lines, gap) } else { Names::default() };
             Body { lines, gap, names }
         })
     }
 
-    /// The text from offset `start` down to the cursor's line, with LF line ends and with no credentials.
+    /// The text from offset `start` down to the cursor's line, with LF line ends and with no secrets.
     pub fn above(&self, start: usize) -> String {
-        let raw = self.raw_above(start);
-        let mut lines: Vec<&str> = learnable(raw).flatten().collect();
+        let raw = self.without_secrets(start..self.line.start);
+        let mut lines: Vec<&str> = learnable(&raw).flatten().collect();
         lines.pop();
         lines.into_iter().flat_map(|line| [line, "\n"]).collect()
     }
@@ -100,32 +127,60 @@ impl Body {
     fn expected_indent(&self, language: &Language, typed: &str) -> String {
         let Some(previous) = self.previous() else { return String::new() };
         let (line, above) = (self.lines.line(previous), self.lines.indent(previous));
-        let opens = line.ends_with(['{', '(', '[']) || (language.offside && line.ends_with(':'));
-        if opens && !language.is_comment(line) {
-            return above + &self.indent_step();
+        if opens_block(line, language) {
+            return above + &self.indent_step(language);
         }
-        let below = match self.next() {
-            Some(next) if self.lines.line(next).starts_with(['}', ')', ']']) => {
-                self.lines.indent(next) + &self.indent_step()
-            }
-            Some(next) => self.lines.indent(next),
-            None if language.offside || !typed.is_empty() => String::new(),
-            None => above.clone(),
+        let Some(next) = self.next() else {
+            return if language.offside || !typed.is_empty() { String::new() } else { above };
         };
+        let below = self.lines.indent(next);
+        if closes_block(self.lines.line(next), language) {
+            let inside = below.clone() + &self.indent_step(language);
+            // A block whose lines are not indented at all stays so, unless this is its first.
+            let is_first = above == below && !language.has_grammar() && self.is_block_head(previous);
+            return if is_first { inside } else { std::cmp::min_by_key(above, inside, String::len) };
+        }
         std::cmp::min_by_key(above, below, String::len)
     }
 
+    /// Whether a line just above its block's closing word or tag can be the block's head.
+    fn is_block_head(&self, line: usize) -> bool {
+        let line = self.lines.line(line);
+        !line.contains("</") && !line.ends_with("/>")
+    }
+
     /// What the nearest block is indented by.
-    fn indent_step(&self) -> String {
+    fn indent_step(&self, language: &Language) -> String {
         let step = |line: usize| {
-            let opens = self.lines.line(line - 1).ends_with(['{', ':']);
-            let deeper = opens.then(|| self.lines.indent(line))?;
-            deeper.strip_prefix(&self.lines.indent(line - 1)).filter(|step| !step.is_empty()).map(str::to_owned)
+            let opener = (0..line).rev().take(2).find(|&above| above != self.gap)?;
+            let head = self.lines.line(opener);
+            let deeper =
+                (opens_block(head, language) && !head.ends_with(['(', '['])).then(|| self.lines.indent(line))?;
+            deeper.strip_prefix(&self.lines.indent(opener)).filter(|step| !step.is_empty()).map(str::to_owned)
         };
         let tabs = || (0..self.lines.len()).any(|line| self.lines.indent(line).starts_with('\t'));
         let found = (1..self.gap).rev().chain(self.gap + 1..self.lines.len()).find_map(step);
         found.unwrap_or_else(|| if tabs() { "\t" } else { "    " }.into())
     }
+}
+
+/// Whether the lines after this one are indented further. With no grammar, that goes by the habits of many languages.
+fn opens_block(line: &str, language: &Language) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        let tag = r"^<(div|ul|ol|li|p|nav|main|section|article|header|footer|form|table|thead|tbody|tr|select|template)\b[^<>]*>$";
+        let head = r"^(def|class|module) [\w.:?!]+(\(.*\)| < [\w:]+)?$|^(local )?function\b.*\)$| (do( \|[^|]*\|)?|then)$|^else$";
+        Regex::new(&format!("{tag}|{head}")).expect("a valid pattern")
+    });
+    let by_sign = line.ends_with(['{', '(', '[']) || (language.offside && line.ends_with(':'));
+    !language.is_comment(line) && (by_sign || (!language.has_grammar() && WORDS.is_match(line)))
+}
+
+/// Whether the lines before this one are indented further.
+fn closes_block(line: &str, language: &Language) -> bool {
+    const WORDS: [&str; 11] =
+        ["end", "fi", "done", "esac", "else", "elif", "elsif", "except", "finally", "rescue", "ensure"];
+    let first = line.split([' ', ':', ';', ')']).next().unwrap_or_default();
+    line.starts_with(['}', ')', ']']) || line.starts_with("</") || (language.offside && WORDS.contains(&first))
 }
 
 /// A cursor: the page, and what stands on its line.
@@ -190,12 +245,25 @@ mod tests {
         }
         assert_eq!(Site::fixture("a.py", "def f():\n  if a:\n$0").typed(), "    ");
         assert_eq!(Site::fixture("a.py", "def f():\n  return 1\n$0").typed(), "");
+        for (file, text) in [
+            ("a.html", "<ul>\n  <li>a</li>\n$0\n</ul>"),
+            ("a.html", "<ul>\n$0\n  <li>a</li>\n</ul>"),
+            ("a.html", "<p>\n  a\n</p>\n<ul>\n$0\n</ul>"),
+            ("a.rb", "def f\n  a\n$0\nend"),
+            ("a.rb", "def f\n  a\nend\ndef g\n$0\nend"),
+            ("a.rb", "def f\n  a\nend\ndef g\n$0"),
+            ("a.sh", "if a; then\n  b\n$0\nfi"),
+            ("a.py", "if a:\n  b\n$0\nelse:\n  c"),
+        ] {
+            assert_eq!(Site::fixture(file, text).typed(), "  ", "{text}");
+        }
     }
 
     #[test]
     fn the_prompt_text_is_the_same_however_the_file_was_saved() {
-        for text in ["a\n\nb\nc$0\n", "\u{feff}a \r\n\r\nb\r\nc$0\r\n", "a\r\rpassword = 'hunter22'\rb\rc$0"] {
+        for text in ["a\n\nb\nc$0\n", "\u{feff}a \r\n\r\nb\r\nc$0\r\n", "a\r\rb\rc$0"] {
             assert_eq!(Site::fixture("a.py", text).page.above(0), "a\n\nb\n");
         }
+        assert_eq!(Site::fixture("a.py", "password = 'hunter22'\nc$0").page.above(0), "password = ''\n");
     }
 }

@@ -221,19 +221,35 @@ impl Settings {
 
     /// The defaults, overlaid with the user's config file if there is one.
     pub fn from_config_file() -> Result<Self> {
-        let mut settings = Self::default();
+        let (settings, problem) = Self::salvage_config_file();
+        problem.map_or(Ok(settings), Err)
+    }
+
+    /// All of the config file that can be used, and what is wrong with the rest.
+    pub fn salvage_config_file() -> (Self, Option<Error>) {
         let named = std::env::var_os("ATTUNE_CONFIG").is_some();
-        let Some(path) = Self::config_path().filter(|path| named || path.exists()) else { return Ok(settings) };
-        if path.is_relative() {
-            return Err(Error::Setting("set ATTUNE_CONFIG to the absolute path of a file".into()));
-        }
-        let text = read_text(&path)?;
-        let table: Value = toml::from_str(&text).map_err(|error| {
-            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-            Error::Setting(format!("{}:{line}: {}", path.display(), error.message()))
-        })?;
-        settings.merge(&table).map_err(|error| Error::Setting(format!("{}: {error}", path.display())))?;
-        Ok(settings)
+        let Some(path) = Self::config_path().filter(|path| named || path.exists()) else {
+            return (Self::default(), None);
+        };
+        let relative = || Error::Setting("set ATTUNE_CONFIG to the absolute path of a file".into());
+        let mut text = match if path.is_relative() { Err(relative()) } else { read_text(&path) } {
+            Ok(text) => text,
+            // The file may be what forbids downloads.
+            Err(problem) => return (Self { offline: true, ..Self::default() }, Some(problem)),
+        };
+        let (mut settings, mut problem) = (Self::default(), None);
+        let table: Value = loop {
+            let error = match toml::from_str(&text) {
+                Ok(table) => break table,
+                Err(error) => error,
+            };
+            let at = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+            problem.get_or_insert(format!(":{}: {}", crate::text::lines(&text[..at]).count(), error.message()));
+            let line = crate::text::line_at(&text, at);
+            text.replace_range(if line.is_empty() { 0..text.len() } else { line }, "");
+        };
+        let problem = problem.or(settings.merge(&table).err().map(|error| format!(": {error}")));
+        (settings, problem.map(|problem| Error::Setting(format!("{}{problem}", path.display()))))
     }
 
     /// The JSON schema of the settings, with every type written in place.
@@ -243,11 +259,11 @@ impl Settings {
     }
 
     /// Applies an object whose keys are nested or dotted. `null` leaves a setting as it is, and so does a wrong
-    /// value: the error names the first.
+    /// value: the error names each.
     pub fn merge(&mut self, overlay: &Value) -> Result<()> {
-        let outcomes: Vec<Result<()>> =
-            leaves(overlay).into_iter().map(|(key, value)| self.set(&key, value.clone())).collect();
-        outcomes.into_iter().collect()
+        let outcomes = leaves(overlay).into_iter().map(|(key, value)| self.set(&key, value.clone()));
+        let problems: Vec<String> = outcomes.filter_map(Result::err).map(|problem| problem.to_string()).collect();
+        if problems.is_empty() { Ok(()) } else { Err(Error::Setting(problems.join(". "))) }
     }
 
     /// A copy with each `KEY=VALUE` applied.

@@ -8,7 +8,7 @@ pub(crate) fn is_word(byte: u8) -> bool {
 }
 
 /// The places of the words in `text`.
-pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> + Clone {
     let mut at = 0;
     std::iter::from_fn(move || {
         let start = at + text[at..].iter().position(|&byte| is_word(byte))?;
@@ -20,6 +20,24 @@ pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 /// The words of `text` that could be names: those that do not start with a digit.
 pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
     words(text.as_bytes()).map(|word| &text[word]).filter(|word| !word.as_bytes()[0].is_ascii_digit())
+}
+
+/// The parts of a name, cut at humps, digits and signs: `parseHTTPHeader_2` has `parse`, `HTTP`, `Header` and `2`.
+pub(crate) fn name_parts(name: &str) -> impl Iterator<Item = &str> {
+    let mut rest = name;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches(|letter: char| !letter.is_alphanumeric());
+        let bytes = rest.as_bytes();
+        let starts_part = |&at: &usize| {
+            let (before, byte) = (bytes[at - 1], bytes[at]);
+            let ends_capitals = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+            let is_hump = byte.is_ascii_uppercase() && (!before.is_ascii_uppercase() || ends_capitals);
+            !is_word(byte) || byte == b'_' || is_hump || before.is_ascii_digit() != byte.is_ascii_digit()
+        };
+        let part;
+        (part, rest) = rest.split_at((1..bytes.len()).find(starts_part).unwrap_or(bytes.len()));
+        Some(part).filter(|part| !part.is_empty())
+    })
 }
 
 /// Where the word that `text` ends in starts; its length if it ends in no word.
@@ -54,6 +72,19 @@ pub(crate) fn line_at(text: &str, offset: usize) -> Range<usize> {
 /// The spaces and tabs that `line` starts with.
 pub(crate) fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+/// `text` with each character that a terminal would act on written out, as JSON writes it.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            '\n' | '\t' => shown.push(letter),
+            _ if letter.is_control() => shown += &format!("\\u{:04x}", u32::from(letter)),
+            _ => shown.push(letter),
+        }
+    }
+    shown
 }
 
 /// How many leading items two sequences share.

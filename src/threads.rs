@@ -1,6 +1,6 @@
 //! Starts our threads: below the editor's priority, or side by side for a long job.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 
 use thread_priority::{ThreadPriority, set_current_thread_priority};
@@ -25,6 +25,22 @@ pub(crate) fn spawn(name: &str, priority: Priority, work: impl FnOnce() + Send +
         work();
     };
     thread::Builder::new().name(name.into()).spawn(run).expect("the system can start a thread")
+}
+
+/// Gives freed memory back to the system, once the other threads have let go of theirs. Only glibc needs to be told.
+pub(crate) fn release_memory_soon() {
+    static IS_DUE: AtomicBool = AtomicBool::new(false);
+    if !IS_DUE.swap(true, Ordering::Relaxed) {
+        spawn("trim", Priority::Background, || {
+            thread::sleep(std::time::Duration::from_secs(1));
+            IS_DUE.store(false, Ordering::Relaxed);
+            // SAFETY: it takes no pointer, and may be called from any thread.
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            unsafe {
+                libc::malloc_trim(0)
+            };
+        });
+    }
 }
 
 /// Maps `items` on `threads` threads, each with a tool of its own. The results keep their order.

@@ -57,7 +57,7 @@ fn cut(lines: &Lines, range: Range<usize>, is_code: &dyn Fn(&str) -> bool) -> Ve
     let (mut windows, mut start) = (Vec::new(), range.start);
     for line in range.clone() {
         let bytes = lines.start(line + 1) - lines.start(start);
-        if lines.is_break(line) || !is_code(lines.line(line)) {
+        if lines.is_incomplete(line) || !is_code(lines.line(line)) {
             windows.push(start..line);
         } else if bytes >= WINDOW_BYTES.1
             || (bytes >= WINDOW_BYTES.0 && xxh3_64(lines.line(line).as_bytes()).is_multiple_of(2))

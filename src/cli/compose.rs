@@ -35,11 +35,14 @@ fn parse(place: &str) -> Option<(&Path, usize)> {
 
 pub fn run(Arguments { place, root, wait, json }: &Arguments, action: Action, settings: Settings) -> Result<()> {
     let (file, line) = parse(place).with_context(|| format!("`{place}` is not of the form FILE:LINE"))?;
-    let text = workspace::read_text(file)?;
+    let text = workspace::read_source(file)?;
     let (offset, searches) = (super::cursor::line(&text, line, place)?.start, settings.memory.enabled);
     let (engine, name) = super::cursor::open(settings, file, root.as_deref(), &text)?;
-    if searches && engine.actions(&name, offset)?.contains(&action) {
-        Bars::default().during(|report| engine.prepare_search(Duration::from_secs(*wait), report))?;
+    if engine.actions(&name, offset)?.contains(&action) {
+        if searches {
+            Bars::default().during(|report| engine.prepare_search(Duration::from_secs(*wait), report))?;
+        }
+        engine.load()?;
     }
     let written = engine.compose(&name, offset, action)?.with_context(|| format!("{place}: nothing fits here"))?;
     let lines: Vec<&str> = attune::text::lines(&written.text).map(|line| &written.text[line]).collect();
@@ -51,5 +54,5 @@ pub fn run(Arguments { place, root, wait, json }: &Arguments, action: Action, se
         );
     }
     let indent = if action == Action::Summary { &text[start] } else { "" };
-    super::print(super::search::inert(format!("{indent}{}", lines.join("\n")).trim_start_matches('\n').trim_end()))
+    super::print(format!("{indent}{}", lines.join("\n")).trim_start_matches('\n').trim_end())
 }

@@ -1,5 +1,6 @@
 //! `attune doctor`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -7,7 +8,7 @@ use attune::model::Source;
 use attune::outfit::Outfit;
 use attune::runtime::Runtime;
 use attune::syntax::Language;
-use attune::{Engine, Settings, Trigger, cache};
+use attune::{Engine, Refusal, Settings, Trigger, cache, workspace};
 
 use super::bars::Bars;
 
@@ -53,7 +54,24 @@ fn completion(settings: &Settings) -> Result<String> {
     Ok(format!("`return width *{}`, on {device}", answer.suggestions[0].text))
 }
 
-pub fn run(settings: attune::Result<Settings>) -> Result<ExitCode> {
+/// Says where the user has turned suggestions off, which is no fault, and whether `file` gets them.
+fn switches(settings: &Settings, file: Option<&Path>) -> Result<()> {
+    let off = |what: &str| super::print(format!("off   {:<11}{what}", "suggesting"));
+    if !settings.enabled {
+        off(&Refusal::Paused.to_string())?;
+    }
+    if !settings.disabled_languages.is_empty() {
+        off(&format!("in {}, by `disabled_languages`", settings.disabled_languages.join(", ")))?;
+    }
+    let Some(file) = file else { return Ok(()) };
+    let (engine, name) = super::cursor::open(settings.clone(), file, None, &workspace::read_source(file)?)?;
+    match engine.refusal(&name) {
+        Some(refusal) => off(&format!("in {name}: {refusal}")),
+        None => super::print(format!("ok    {:<11}in {name}", "suggesting")),
+    }
+}
+
+pub fn run(settings: attune::Result<Settings>, document: Option<&Path>) -> Result<ExitCode> {
     let file = Settings::config_path().map_or("none".into(), |path| {
         format!("{}{}", path.display(), if path.exists() { "" } else { " (not there: defaults)" })
     });
@@ -74,5 +92,6 @@ pub fn run(settings: attune::Result<Settings>) -> Result<ExitCode> {
         "Go online and run `attune setup`, or set `model` to a folder with the model's files. If a device is named above, \
          install its driver or set `device` to `auto`.",
     ) && check("completion", completion(&settings), "Delete the cache folder and run `attune setup`.");
+    switches(&settings, document)?;
     Ok(if well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

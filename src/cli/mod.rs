@@ -58,7 +58,10 @@ enum Command {
         json: bool,
     },
     /// Say what works, and how to mend what does not
-    Doctor,
+    Doctor {
+        /// Also say whether this file gets suggestions
+        file: Option<std::path::PathBuf>,
+    },
     /// Print the settings in force
     Settings {
         /// Print their JSON schema instead
@@ -89,8 +92,13 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// Writes a line to standard output. A reader that has gone away is not an error.
-fn print(text: impl std::fmt::Display) -> Result<()> {
+/// Writes a line to standard output, with nothing in it that a terminal would act on.
+fn print(text: impl ToString) -> Result<()> {
+    print_as_it_is(&attune::text::printable(&text.to_string()))
+}
+
+/// A reader that has gone away is not an error.
+fn print_as_it_is(text: &str) -> Result<()> {
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
@@ -107,14 +115,17 @@ fn print_report(report: &(impl serde::Serialize + ToString), json: bool) -> Resu
 
 impl Cli {
     pub fn run(self) -> Result<ExitCode> {
+        if let Command::Serve { .. } = self.command {
+            let (base, problem) = Settings::salvage_config_file();
+            match lsp::serve(base, problem, self.overrides)? {}
+        }
         let loaded = Settings::from_config_file().and_then(|base| Ok((base.assigned(&self.overrides)?, base)));
-        if let Command::Doctor = self.command {
-            return doctor::run(loaded.map(|loaded| loaded.0));
+        if let Command::Doctor { file } = self.command {
+            return doctor::run(loaded.map(|loaded| loaded.0), file.as_deref());
         }
         let ((settings, base), bars) = (loaded?, Bars::default());
         match self.command {
-            Command::Serve { .. } => return Ok(lsp::serve(base, self.overrides)?),
-            Command::Doctor => unreachable!("it has been run"),
+            Command::Serve { .. } | Command::Doctor { .. } => unreachable!("it has been run"),
             Command::Complete(arguments) => complete::run(&arguments, settings)?,
             Command::Search(arguments) => search::run(&arguments, settings)?,
             Command::Scaffold(arguments) => compose::run(&arguments, Action::Scaffold, settings)?,

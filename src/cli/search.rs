@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use attune::search::Hit;
+use attune::text::printable;
 use attune::{Engine, Settings};
 
 use super::bars::Bars;
@@ -32,20 +33,16 @@ pub struct Arguments {
     json: bool,
 }
 
-/// `text` with nothing in it that a terminal would act on.
-pub fn inert(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "\u{fffd}")
-}
-
 fn show(hit: &Hit, colour: bool) -> String {
-    let paint =
-        |code: &str, text: &str| if colour { format!("\x1b[{code}m{}\x1b[0m", inert(text)) } else { inert(text) };
+    let paint = |code: &str, text: &str| {
+        if colour { format!("\x1b[{code}m{}\x1b[0m", printable(text)) } else { printable(text) }
+    };
     let (mut excerpt, mut at) = (String::new(), 0);
     for range in &hit.highlights {
-        excerpt += &(inert(&hit.excerpt[at..range.start]) + &paint("1;33", &hit.excerpt[range.clone()]));
+        excerpt += &(printable(&hit.excerpt[at..range.start]) + &paint("1;33", &hit.excerpt[range.clone()]));
         at = range.end;
     }
-    excerpt += &inert(&hit.excerpt[at..]);
+    excerpt += &printable(&hit.excerpt[at..]);
     let summary = if hit.summary.is_empty() { String::new() } else { format!("  {}", paint("2", &hit.summary)) };
     format!(
         "{}{summary}\n    {}",
@@ -84,5 +81,5 @@ pub fn run(arguments: &Arguments, mut settings: Settings) -> Result<()> {
         return super::print_json(&found);
     }
     let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    found.hits.iter().try_for_each(|hit| super::print(show(hit, colour)))
+    found.hits.iter().try_for_each(|hit| super::print_as_it_is(&show(hit, colour)))
 }

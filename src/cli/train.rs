@@ -19,6 +19,11 @@ pub enum Train {
     Start(StartOptions),
     /// Meta-learn the search adapter that is shipped
     Search(SearchOptions),
+    /// Print the words that many projects use. A string made of such words is taken for no secret
+    Words {
+        /// A folder of projects
+        dir: std::path::PathBuf,
+    },
 }
 
 impl Train {
@@ -27,6 +32,7 @@ impl Train {
         match self {
             Self::Gate(options) => print_json(&bars.during(|report| train::gate(&options, settings, report))?),
             Self::Search(options) => print_json(&bars.during(|report| train::search(&options, settings, report))?),
+            Self::Words { dir } => print(bars.during(|report| train::words(&dir, report))?.join("\n")),
             Self::Start(options) => {
                 bars.during(|report| train::start(&options, settings, report))?;
                 print(format!("To use it: --set model={}", options.out.canonicalize()?.display()))

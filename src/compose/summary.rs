@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Insertion, quoted, remark};
+use crate::decode::is_made_up;
 use crate::document::Document;
 use crate::engine::writer::Writer;
 use crate::error::Result;
@@ -11,7 +12,6 @@ use crate::search::Entry;
 use crate::search::words::{self, Term};
 use crate::syntax::Definition;
 use crate::text;
-use crate::workspace::secrets;
 
 /// How much of the prompt the examples may take, and the code of one of them, and the function's own.
 const EXAMPLES_BYTES: usize = 2_000;
@@ -33,8 +33,9 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// The undocumented definition whose head is on the line at `offset`. A comment needs a line of its own there.
-    pub fn at(document: &Document, offset: usize) -> Option<Self> {
+    /// The undocumented definition whose head is on the line at `offset`, where its comment goes, and the indent there. A
+    /// comment needs a line of its own.
+    pub fn place(document: &Document, offset: usize) -> Option<(Definition, usize, &str)> {
         let (source, language) = (&*document.text, document.language);
         let line = text::line_at(source, offset);
         let is_here = |found: &Definition| {
@@ -42,12 +43,19 @@ impl Request {
             found.doc.is_none() && found.range.start <= line.end && line.start <= head_end.max(found.name.end)
         };
         // The line may be a decorator, which the grammar puts before the function.
-        let near = Entry::within(document, line.start..source.len().min(line.end + HEAD_BYTES));
-        let (entry, found) = near.into_iter().find(|(_, found)| is_here(found))?;
-        let first = if language.docstrings { found.body?.start } else { found.range.start };
+        let near = line.start..source.len().min(line.end + HEAD_BYTES);
+        let found = document.tree(&|| false)?.definitions(language, source, near).into_iter().find(is_here)?;
+        let first = if language.docstrings { found.body.as_ref()?.start } else { found.range.start };
         let indent = source[text::line_at(source, first).start..first].trim_start_matches('\u{feff}');
-        let [open, close] = language.doc.clone();
-        indent.trim().is_empty().then(|| Self { entry, offset: first, around: [open, format!("{close}\n{indent}")] })
+        indent.trim().is_empty().then_some((found, first, indent))
+    }
+
+    pub fn at(document: &Document, offset: usize) -> Option<Self> {
+        let (wanted, offset, indent) = Self::place(document, offset)?;
+        let (entry, _) =
+            Entry::within(document, wanted.name.clone()).into_iter().find(|found| found.1.name == wanted.name)?;
+        let [open, close] = document.language.doc.clone();
+        Some(Self { entry, offset, around: [open, format!("{close}\n{indent}")] })
     }
 
     /// Each example with its summary, and then the function up to its own.
@@ -71,7 +79,7 @@ impl Request {
     fn fitted(&self, sentence: &str, docstring: bool, examples: &[Arc<Entry>]) -> Option<String> {
         let plain = sentence.trim().replace("*/", "* /").replace('\\', "/");
         let plain = if docstring { plain.replace('"', "'") } else { plain };
-        let (first, rest) = plain.split_once(' ').filter(|_| secrets::credentials(plain.as_bytes()).is_empty())?;
+        let (first, rest) = plain.split_once(' ').filter(|_| !is_made_up(&plain))?;
         let mut naming = examples.iter().filter(|example| example.summary.starts_with(&format!("{} ", example.name)));
         let is_name = naming.clone().count() * 2 > examples.len()
             && (first.eq_ignore_ascii_case(&self.entry.name) || naming.any(|example| example.name == first));

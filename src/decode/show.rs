@@ -1,16 +1,32 @@
 //! Decides what of a search's guesses is shown.
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
-use super::Guess;
-use super::fit::fit;
+use regex::Regex;
+
+use super::fit::{Fit, fit};
+use super::repeats::Surroundings;
+use super::{Guess, Vetoes};
+use crate::memory::Shelf;
 use crate::page::Site;
 use crate::syntax::Tree;
-use crate::text::{self, Nesting, is_word};
+use crate::text::{self, Nesting};
 use crate::workspace::secrets;
 
 /// How many ever shorter cuts of a guess are tried on the parser.
 const CUTS_TRIED: usize = 5;
+
+/// What stands in for names, keys and the like in the code that models are trained on, and for a byte that was not read.
+static MASK: LazyLock<Regex> = LazyLock::new(|| {
+    let kinds = "NAME|EMAIL|KEY|PASSWORD|USERNAME|IP_ADDRESS|API_KEY|SECRET|filename|reponame|gh_stars|file_sep";
+    Regex::new(&format!(r"<(?:{kinds})\b|<\|\w+\||\bPI:[A-Z_]+:|[\x00\u{{fffd}}]")).expect("a valid pattern")
+});
+
+/// Whether `text` has a mask or a random string, which is of no use where nothing bears it out.
+pub(crate) fn is_made_up(text: &str) -> bool {
+    MASK.is_match(text) || secrets::random_strings(text).next().is_some()
+}
 
 /// Text for the rest of a line.
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
@@ -18,89 +34,96 @@ pub struct Suggestion {
     /// The line from the cursor on, as it would be after accepting. It has all that stands there now, in order, but
     /// for trailing space. With `max_lines` above 1, more lines may follow, after the document's own line ends.
     pub text: String,
+    /// How many bytes at the end of `text` stand there now and stay as they are. After accepting, the cursor belongs
+    /// before them.
+    pub kept: usize,
     /// The estimated probability that it is right.
     pub confidence: f32,
     /// Whether it runs to the end of the line.
     pub whole: bool,
 }
 
-/// What the user has shown that they do not want.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Vetoes {
-    /// Names that were replaced by others.
-    pub renamed: Vec<String>,
-    /// Lines that were dismissed, each with the key of its page.
-    pub dismissed: Vec<(u64, String)>,
-}
-
-impl Vetoes {
-    /// Whether `name` was replaced by another, and is nowhere on the page any more.
-    pub fn is_renamed(&self, name: &str, site: &Site) -> bool {
-        self.renamed.iter().any(|old| old == name) && site.page.body().names.get(name.as_bytes()).count == 0
+impl Suggestion {
+    /// What the user would type to get it. That includes the closing brackets which they would type over.
+    pub fn typed(&self) -> &str {
+        &self.text[..self.text.len() - self.kept]
     }
 }
 
-/// Up to `most` distinct suggestions, each at least `floor` likely. Syntax is checked until `deadline`.
-pub(crate) fn show(
-    site: &Site,
-    guesses: &[Guess],
-    floor: f32,
-    most: usize,
-    vetoes: &Vetoes,
-    deadline: Instant,
-) -> Vec<Suggestion> {
-    let (typed, padding, after) = (site.typed(), site.padding(), site.after());
-    let mut shown: Vec<Suggestion> = Vec::new();
-    for guess in guesses {
+/// What a suggestion at one cursor is checked against.
+pub(crate) struct Screen<'a> {
+    pub site: &'a Site,
+    pub shelf: &'a Shelf,
+    pub vetoes: &'a Vetoes,
+}
+
+impl Screen<'_> {
+    /// Up to `most` distinct suggestions, each at least `floor` likely. Syntax is checked until `deadline`.
+    pub fn show(&self, guesses: &[Guess], floor: f32, most: usize, deadline: Instant) -> Vec<Suggestion> {
+        let (site, typed) = (self.site, self.site.typed());
+        let mut shown: Vec<Suggestion> = Vec::new();
+        for guess in guesses {
+            let line = format!("{typed}{}", guess.text);
+            let barred = self.is_repeat(&line, typed.len()) || self.vetoes.is_dismissed(&line, site);
+            let ends_here = guess.text.is_empty() && guess.whole.is_some_and(|chance| chance >= floor);
+            if shown.len() == most || ((barred || ends_here) && floor > 0.0) {
+                break;
+            }
+            // Part of a line is no alternative to a whole one, and nor is an unlikely line that breaks off.
+            let breaks_off =
+                || !Nesting::of(line.as_bytes(), &site.page.language().quotes).open.is_empty() && !line.ends_with('{');
+            let is_fragment = |best: &Suggestion| {
+                guess.whole.is_none_or(|chance| {
+                    chance < best.confidence / 10.0
+                        && (best.text.trim_start().starts_with(guess.text.trim_start()) || breaks_off())
+                })
+            };
+            if barred || shown.first().is_some_and(is_fragment) {
+                continue;
+            }
+            let mut cuts = self.cuts(guess, floor);
+            let found = cuts.find(|suggestion| floor == 0.0 || !breaks_syntax(site, suggestion, deadline));
+            shown.extend(found.filter(|found| shown.iter().all(|other| other.text != found.text)));
+        }
+        shown
+    }
+
+    /// The ways to show some of `guess`, the longest first.
+    fn cuts(&self, guess: &Guess, floor: f32) -> impl Iterator<Item = Suggestion> {
+        let (typed, padding, after) = (self.site.typed(), self.site.padding(), self.site.after());
         let line = format!("{typed}{}", guess.text);
-        let barred = repeats_next_line(site, &line) || is_dismissed(site, &line, vetoes);
-        if (barred || (guess.text.is_empty() && guess.whole.is_some_and(|chance| chance >= floor))) && floor > 0.0 {
-            break;
-        }
-        // Part of a line is no alternative to a whole one, and nor is an unlikely line that breaks off.
-        let breaks_off =
-            || !Nesting::of(line.as_bytes(), &site.page.language().quotes).open.is_empty() && !line.ends_with('{');
-        let is_fragment = |best: &Suggestion| {
-            guess.whole.is_none_or(|chance| {
-                chance < best.confidence / 10.0
-                    && (best.text.trim_start().starts_with(guess.text.trim_start()) || breaks_off())
-            })
-        };
-        if barred || shown.len() == most || shown.first().is_some_and(is_fragment) {
-            continue;
-        }
-        let allowed =
-            first_forbidden(site, &line, typed.len(), vetoes).unwrap_or(line.len()).saturating_sub(typed.len());
+        let allowed = self.first_forbidden(&line, typed.len()).unwrap_or(line.len()).saturating_sub(typed.len());
         let whole = guess.whole.map(|chance| (guess.text.len(), chance, true));
         let cuts = whole.into_iter().chain(guess.cuts.iter().rev().map(|&(length, chance)| (length, chance, false)));
-        let cuts = cuts.filter(|&(length, chance, _)| chance >= floor && length <= allowed).take(CUTS_TRIED);
-        let mut fitted = cuts.filter_map(|(length, confidence, whole)| {
-            let text = fit(&typed, &guess.text[..length], after, whole, &site.page.language().quotes)?;
-            (text != after).then(|| Suggestion { text: format!("{padding}{text}"), confidence, whole })
-        });
-        let found = fitted.find(|suggestion| floor == 0.0 || !breaks_syntax(site, suggestion, deadline));
-        let found = found.filter(|found| shown.iter().all(|other| other.text != found.text));
-
-        shown.extend(found);
+        let cuts = cuts.filter(move |&(length, chance, _)| chance >= floor && length <= allowed).take(CUTS_TRIED);
+        cuts.filter_map(move |(length, confidence, whole)| {
+            let Fit { typed, kept } = fit(&typed, &guess.text[..length], after, whole, self.site.page.language())?;
+            let text = format!("{typed}{kept}");
+            (text != after).then(|| Suggestion { text: padding.clone() + &text, kept: kept.len(), confidence, whole })
+        })
     }
-    shown
-}
 
-fn repeats_next_line(site: &Site, line: &str) -> bool {
-    let body = site.page.body();
-    line.bytes().any(is_word) && body.next().is_some_and(|next| body.lines.line(next) == line.trim())
-}
+    fn is_repeat(&self, line: &str, typed: usize) -> bool {
+        let (page, indent) = (&self.site.page, text::indent(line));
+        let surroundings = Surroundings::new(page.body(), page.language(), indent);
+        surroundings.is_repeat(line.trim(), typed.saturating_sub(indent.len()))
+    }
 
-fn is_dismissed(site: &Site, line: &str, vetoes: &Vetoes) -> bool {
-    let related = |other: &str| line.starts_with(other) || other.starts_with(line);
-    vetoes.dismissed.iter().any(|(page, dismissed)| *page == site.page.key && related(dismissed))
-}
-
-/// Where `line` first has a credential, or after `typed` bytes a name that was renamed away.
-fn first_forbidden(site: &Site, line: &str, typed: usize, vetoes: &Vetoes) -> Option<usize> {
-    let renamed =
-        text::words(line.as_bytes()).find(|word| word.end > typed && vetoes.is_renamed(&line[word.clone()], site));
-    secrets::credentials(line.as_bytes()).first().copied().into_iter().chain(renamed.map(|word| word.start)).min()
+    /// Where `line` first has something that must not be suggested, of all that reaches past the `typed` bytes: a secret,
+    /// a name that was renamed away, or a mask or random string that the project does not have.
+    pub fn first_forbidden(&self, line: &str, typed: usize) -> Option<usize> {
+        let page = &self.site.page;
+        let is_known = |text: &str| {
+            let is_here = memchr::memmem::find(page.body().lines.bytes(), text.as_bytes()).is_some();
+            !text.contains(['\0', '\u{fffd}']) && (is_here || self.shelf.holds(text.as_bytes()))
+        };
+        let masks = MASK.find_iter(line).map(|mask| mask.range());
+        let made_up = masks.chain(secrets::random_strings(line)).filter(|range| !is_known(&line[range.clone()]));
+        let renamed =
+            text::words(line.as_bytes()).filter(|word| self.vetoes.is_renamed(&line[word.clone()], self.site));
+        let all = made_up.chain(renamed).chain(secrets::secrets(line, page.language()));
+        all.filter(|range| range.end > typed).map(|range| range.start).min()
+    }
 }
 
 /// Whether accepting would leave more syntax errors than there are now. What a line opens may be closed later.
@@ -123,12 +146,22 @@ mod tests {
     use super::*;
     use std::time::Duration;
 
-    fn shown(fixture: &str, text: &str, cuts: &[(usize, f32)], whole: f32, vetoes: &Vetoes) -> Option<String> {
-        let guess = Guess::new(text.as_bytes(), cuts.to_vec(), Some(whole));
-        let site = Site::fixture("A.java", &format!("class A {{ void f() {{\n{fixture}\n}} }}"));
-        show(&site, &[guess], 0.5, 1, vetoes, Instant::now() + Duration::from_secs(60))
+    fn shown_in(file: &str, fixture: &str, guess: Guess, vetoes: &Vetoes) -> Option<String> {
+        let screen = Screen { site: &Site::fixture(file, fixture), shelf: &Shelf::default(), vetoes };
+        screen
+            .show(&[guess], 0.5, 1, Instant::now() + Duration::from_secs(60))
             .pop()
             .map(|shown| shown.text.trim().into())
+    }
+
+    fn shown(fixture: &str, text: &str, cuts: &[(usize, f32)], whole: f32, vetoes: &Vetoes) -> Option<String> {
+        let guess = Guess::new(text.as_bytes(), cuts.to_vec(), Some(whole));
+        shown_in("A.java", &format!("class A {{ void f() {{\n{fixture}\n}} }}"), guess, vetoes)
+    }
+
+    fn is_shown(file: &str, fixture: &str, text: &str) -> bool {
+        let guess = Guess::new(text.as_bytes(), Vec::new(), Some(0.9));
+        shown_in(file, fixture, guess, &Vetoes::default()).is_some()
     }
 
     #[test]
@@ -145,10 +178,45 @@ mod tests {
     }
 
     #[test]
-    fn repeats_credentials_and_old_names_are_not_shown() {
-        let vetoes = Vetoes { renamed: vec!["oldName".into()], ..Vetoes::default() };
-        assert_eq!(shown("g$0\ngo();", "o();", &[(1, 0.9)], 0.9, &vetoes), None);
+    fn secrets_and_old_names_are_not_shown() {
+        let mut vetoes = Vetoes::default();
+        vetoes.rename("oldName", "newName");
         assert_eq!(shown("password = $0", "\"hunter22\";", &[(1, 0.9), (9, 0.9)], 0.9, &vetoes), None);
         assert_eq!(shown("a = $0", "b + oldName;", &[(1, 0.9), (11, 0.9)], 0.9, &vetoes).unwrap(), "b");
+    }
+
+    #[test]
+    fn a_mask_or_a_random_string_is_shown_only_if_the_project_has_it() {
+        for value in ["<NAME>", "<EMAIL>", "<PASSWORD", "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"] {
+            assert!(!is_shown("a.py", "a = \"$0", &format!("{value}\"")), "{value}");
+            assert!(is_shown("a.py", &format!("b = \"{value}\"\na = \"$0"), &format!("{value}\"")), "{value}");
+        }
+    }
+
+    #[test]
+    fn what_is_there_already_is_not_said_again() {
+        for (file, fixture, text, expected) in [
+            ("a.py", "import logging\nimport os\nimport log$0", "ging", false),
+            ("a.py", "def f():\n    import os\ndef g():\n    import o$0", "s", true),
+            ("a.c", "#include <stdlib.h>\n#include <stdl$0", "ib.h>", false),
+            ("a.cs", "using System.IO;\nusing System;\nusing System.I$0", "O;", false),
+            ("a.go", "package a\nimport (\n\t\"fmt\"\n\t\"os\"\n\t\"f$0\n)", "mt\"", false),
+            ("a.py", "def f():\n    $0\n    # Start.\n    cursor = db.open()", "cursor = db.open()", false),
+            ("a.py", "def f():\n    start()\n    st$0", "art()", false),
+            ("a.py", "def f():\n    step()\n    step()\n    st$0", "ep()", true),
+            ("a.py", "def f():\n    step()\n    wait()\n    st$0", "ep()", true),
+            ("a.py", "if a:\n    f()\nelse:\n    g()\nif b:\n    f()\nel$0", "se:", true),
+            ("a.json", "{\n  \"name\": 1,\n  \"size\": 2,\n  \"n$0\n}", "ame\": 3", false),
+            ("a.json", "[{\n  \"name\": 1\n}, {\n  \"n$0\n}]", "ame\": 3", true),
+            ("a.yml", "- id: 1\n  name: a\n- id: 2\n  na$0", "me: b", true),
+            ("a.toml", "[a]\nsize = 1\nname = 2\nsi$0", "ze = 3", false),
+            ("a.toml", "[a]\nsize = 1\n[b]\nsi$0", "ze = 3", true),
+            ("a.ts", "const total = 1;\nf();\nconst to$0", "tal = 2;", false),
+            ("a.ts", "const total = 1;\nf();\nconst total = $0", "2;", true),
+            ("a.rs", "fn f() {\n  let total = 1;\n  g();\n  let to$0\n}", "tal = total + 1;", true),
+            ("A.java", "class A {\n  private int size;\n  int b;\n  private int si$0\n}", "ze;", false),
+        ] {
+            assert_eq!(is_shown(file, fixture, text), expected, "{fixture}");
+        }
     }
 }

@@ -9,6 +9,7 @@ use crate::compose::{Action, Insertion, scaffold, summary};
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::page::{Page, Site};
+use crate::runtime::Interrupt;
 use crate::search::{Entry, Sought, Stage};
 use crate::syntax::Language;
 
@@ -20,20 +21,38 @@ const WRITING: Duration = Duration::from_secs(2);
 const INDEX_WAIT: Duration = Duration::from_secs(2);
 
 impl Engine {
-    fn document(&self, name: &str, offset: usize) -> Result<Option<Arc<Document>>> {
+    /// A document in which something can be written at a byte offset.
+    fn document(&self, name: &str, offset: usize) -> Result<Arc<Document>> {
         let open = self.find(name)?;
         let open = open.lock();
+        if let Some(refusal) = self.refusal_of(&open) {
+            return Err(refusal.of(name));
+        }
         match open.document.text.is_char_boundary(offset) {
-            true => Ok(self.serves(&open).then(|| open.document.clone())),
+            true => Ok(open.document.clone()),
             false => Err(Error::Input(format!("{name}: offset {offset} is not a place in the text"))),
         }
     }
 
     /// What can be written at a byte offset. It needs no model and no index.
     pub fn actions(&self, name: &str, offset: usize) -> Result<Vec<Action>> {
-        let Some(document) = self.document(name, offset)? else { return Ok(Vec::new()) };
+        self.actions_until(name, offset, &Interrupt::default())
+    }
+
+    /// [`Self::actions`], which gives none once `interrupt` is raised.
+    pub(crate) fn actions_until(&self, name: &str, offset: usize, interrupt: &Interrupt) -> Result<Vec<Action>> {
+        if self.refusal_of(&self.find(name)?.lock()).is_some() {
+            return Ok(Vec::new());
+        }
+        let document = self.document(name, offset)?;
+        if document.tree(&|| interrupt.check().is_err()).is_none() {
+            return Ok(Vec::new());
+        }
         let scaffold = scaffold::Request::at(&document, offset).map(|_| Action::Scaffold);
-        Ok(scaffold.or_else(|| summary::Request::at(&document, offset).map(|_| Action::Summary)).into_iter().collect())
+        Ok(scaffold
+            .or_else(|| summary::Request::place(&document, offset).map(|_| Action::Summary))
+            .into_iter()
+            .collect())
     }
 
     /// The definitions in a document's root and language that are nearest to what is sought, the best first.
@@ -71,8 +90,15 @@ impl Engine {
         retrieve: bool,
     ) -> Result<(Option<Insertion>, Vec<Arc<Entry>>)> {
         let refused = |why: &str| Error::Input(format!("{name}: {why}"));
-        let document =
-            self.document(name, offset)?.ok_or_else(|| refused("it holds secrets, or attune is turned off for it"))?;
+        let document = self.document(name, offset)?;
+        if !document.language.has_grammar() {
+            return Err(refused(
+                "attune has no grammar for its language, and writes code and doc comments only with one",
+            ));
+        }
+        if document.tree(&|| false).is_none() {
+            return Err(refused("it is too large or too slow to parse, and so counts as plain text"));
+        }
         let examples = |sought, wanted: &dyn Fn(&Entry) -> bool| {
             if retrieve { self.examples(name, sought, wanted) } else { Ok(Vec::new()) }
         };

@@ -59,15 +59,40 @@ pub struct TokenScore {
     pub combined: f32,
 }
 
+const LEGEND: &str = "\
+Each figure is the probability of that token after those above it.
+  model     by the language model alone
+  adapted   by the model after it has learned from the support windows below
+  memory    by what followed similar text in this project
+  combined  by all three together, which is what chooses the suggestion
+A dash means that the part is off, or has had nothing to learn from.";
+
+impl Explanation {
+    /// The most columns that a line of the report takes.
+    const COLUMNS: usize = 80;
+
+    /// The report, after the `line` that it explains.
+    pub fn report(&self, line: &str) -> String {
+        format!("{}\n\n{self}", Self::wrapped(line, ""))
+    }
+
+    /// `text` as lines that fit the report, each after `margin`.
+    fn wrapped(text: &str, margin: &str) -> String {
+        let options = textwrap::Options::new(Self::COLUMNS).initial_indent(margin).subsequent_indent(margin);
+        textwrap::fill(&crate::text::printable(&text.replace('\t', "    ").replace('\r', "")), options)
+    }
+}
+
 impl std::fmt::Display for Explanation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         writeln!(f, "{:<20} {:>7} {:>8} {:>7} {:>9}", "token", "model", "adapted", "memory", "combined")?;
         for token in &self.tokens {
-            let cell = |chance: Option<f32>| chance.map_or("off".into(), |chance| format!("{:.1}%", chance * 100.0));
+            let cell = |chance: Option<f32>| chance.map_or("-".into(), |chance| format!("{:.1}%", chance * 100.0));
             let [model, adapted, memory, combined] =
                 [Some(token.model), token.adapted, token.memory, Some(token.combined)].map(cell);
-            writeln!(f, "{:<20} {model:>7} {adapted:>8} {memory:>7} {combined:>9}", format!("{:?}", token.text))?;
+            writeln!(f, "{:<20.40} {model:>7} {adapted:>8} {memory:>7} {combined:>9}", format!("{:?}", token.text))?;
         }
+        writeln!(f, "\n{LEGEND}")?;
         let titles = [
             format!("Prompt: {} tokens, with {} snippets", self.prompt_tokens, self.snippets.len()),
             format!("Support: {} windows, {} tokens learned", self.support_windows.len(), self.support_tokens),
@@ -75,8 +100,8 @@ impl std::fmt::Display for Explanation {
         for (title, quotes) in titles.iter().zip([&self.snippets, &self.support_windows]) {
             writeln!(f, "\n{title}")?;
             for quote in quotes {
-                writeln!(f, "  {}", quote.path.as_ref().map_or("this file".into(), |path| path.display().to_string()))?;
-                quote.text.lines().try_for_each(|line| writeln!(f, "    | {line}"))?;
+                let source = quote.path.as_ref().map_or("this file".into(), |path| path.display().to_string());
+                writeln!(f, "{}\n{}", Self::wrapped(&source, "  "), Self::wrapped(quote.text.trim_end(), "    | "))?;
             }
         }
         Ok(())

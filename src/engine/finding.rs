@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Engine;
+use super::{Engine, Refusal};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::progress::Report;
@@ -18,10 +18,11 @@ impl Engine {
     /// The finder of a root, started if need be, with the open documents in place of their files.
     pub(super) fn finder(&self, root: &Path) -> Result<Arc<Finder>> {
         let settings = self.settings();
-        if !settings.enabled || !settings.memory.enabled {
-            return Err(Error::Setting(
-                "search reads the workspace, which `enabled` or `memory.enabled` forbids".into(),
-            ));
+        if !settings.enabled {
+            return Err(Error::Setting(format!("nothing is searched: {}", Refusal::Paused)));
+        }
+        if !settings.memory.enabled {
+            return Err(Error::Setting("search reads the workspace, so `memory.enabled` must be true".into()));
         }
         let finder = self.roots.lock().finder(root, settings)?;
         let documents: Vec<_> = self.documents.iter().map(|open| open.clone()).collect();
@@ -56,8 +57,11 @@ impl Engine {
     /// Up to `most` functions, contracts and SQL statements that fit a description. The first call starts the index, and
     /// until its vectors are ready only words are matched.
     pub fn search(&self, query: &str, most: usize) -> Result<Found> {
-        if query.len() > limits::LINE_BYTES || !query.contains(char::is_alphanumeric) {
-            return Err(Error::Input(format!("a query needs some words, and at most {} bytes", limits::LINE_BYTES)));
+        if query.len() > limits::QUERY_BYTES {
+            return Err(Error::Input(format!("the query is longer than the limit of {} bytes", limits::QUERY_BYTES)));
+        }
+        if !query.contains(char::is_alphanumeric) {
+            return Err(Error::Input("the query has no words".into()));
         }
         let (deadline, mut matches) = (Instant::now() + FIRST_WAIT, Vec::new());
         let mut found = Found { hits: Vec::new(), semantic: true, settled: true, indexed: 0, fault: None };
@@ -71,6 +75,10 @@ impl Engine {
             (found.indexed, found.fault) = (found.indexed + indexed, found.fault.or(fault));
         }
         matches.sort_by(|a, b| b.score.total_cmp(&a.score));
-        Ok(Found { hits: matches.into_iter().take(most).map(|best| Hit::new(best, query)).collect(), ..found })
+        for best in matches.into_iter().take(most) {
+            let path = self.roots.lock().as_given(&best.path);
+            found.hits.push(Hit { path, ..Hit::new(best, query) });
+        }
+        Ok(found)
     }
 }

@@ -7,9 +7,11 @@ mod composing;
 pub(crate) mod explain;
 mod finding;
 mod job;
+mod offers;
 mod open;
 mod pending;
 pub(crate) mod prompt;
+mod refusal;
 mod roots;
 mod sequel;
 mod status;
@@ -23,13 +25,14 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 pub use explain::{Explanation, Quote, TokenScore};
 pub use job::Trigger;
 use parking_lot::{Mutex, RwLock};
 pub use pending::{Answer, CancelOnDrop, Origin, Pending};
+pub use refusal::Refusal;
 pub use status::{Phase, Status};
 
 use self::completer::Completer;
@@ -49,11 +52,18 @@ use crate::syntax::Language;
 use crate::workspace::{self, Access};
 use crate::{limits, text, threads};
 
+/// How often one who waits for the worker looks whether the model is being fetched.
+const POLL: Duration = Duration::from_millis(50);
+/// Closing a document of this size frees enough memory to be worth giving back to the system.
+const LARGE_BYTES: usize = 128 << 10;
+
 /// Completes lines in the documents that are opened in it. Documents are named by any string that the caller likes.
 ///
 /// The model is loaded in the background when it is first needed, and the memory answers until then.
 pub struct Engine {
     documents: DashMap<String, Arc<Mutex<Open>>>,
+    /// The documents that were past a limit, until they are closed.
+    refused: DashMap<String, Refusal>,
     roots: Mutex<Roots>,
     configuration: RwLock<(Arc<Settings>, Arc<Fitted>)>,
     /// The document that was last edited or asked about.
@@ -85,6 +95,7 @@ impl Engine {
         let worker = Some(threads::spawn("worker", threads::Priority::Low, move || Worker::run(theirs)));
         Ok(Self {
             documents: DashMap::new(),
+            refused: DashMap::new(),
             roots,
             configuration,
             in_use: Mutex::default(),
@@ -150,17 +161,21 @@ impl Engine {
     /// editor's name for its language, or empty to go by the path.
     pub fn open(&self, name: &str, path: Option<&Path>, language_id: &str, text: &str) -> Result<()> {
         self.close(name);
-        check_size(name, text.len())?;
+        if text.len() > limits::DOCUMENT_BYTES {
+            return Err(self.refuse(name, Refusal::TooLarge));
+        }
         if self.documents.len() >= limits::OPEN_DOCUMENTS {
-            return Err(Error::Input(format!("{name}: more than {} documents are open", limits::OPEN_DOCUMENTS)));
+            return Err(self.refuse(name, Refusal::TooMany));
         }
         let (home, access) = self.home(path);
-        let document = Document::new(text, Language::detect(language_id, path.unwrap_or(Path::new(name))));
-        let mut open = Open::new(home, path.map(Path::to_owned), language_id, access, document);
+        let file = path.unwrap_or(Path::new(name));
+        let document = Document::new(text, Language::detect(language_id, file));
+        let language_id = if language_id.is_empty() { Language::id_of_file(file) } else { language_id.into() };
+        let mut open = Open::new(home, path.map(Path::to_owned), &language_id, access, document);
         Self::rest(&mut open);
         // Where the cursor is is not known yet, and the end of the text hides least of it.
         let view = self.view(name, &mut open, text.len()).ok().flatten();
-        let (settings, wanted) = (self.settings(), self.serves(&open));
+        let (settings, wanted) = (self.settings(), self.refusal_of(&open).is_none());
         self.documents.insert(name.into(), Arc::new(Mutex::new(open)));
         self.take_up(name)?;
         view.into_iter().for_each(|view| self.desk.glance(view));
@@ -171,14 +186,25 @@ impl Engine {
         Ok(())
     }
 
+    fn refuse(&self, name: &str, refusal: Refusal) -> Error {
+        self.close(name);
+        self.refused.insert(name.into(), refusal);
+        refusal.of(name)
+    }
+
     /// Closes a document. The memory goes back to its file on disk.
     pub fn close(&self, name: &str) {
+        self.refused.remove(name);
         let Some((_, open)) = self.documents.remove(name) else { return };
         self.in_use.lock().take_if(|in_use| Arc::ptr_eq(in_use, &open));
         let home = open.lock().home.clone();
         self.desk.abandon(|view| view.home.number == home.number);
         if let (Some(indexer), Some(path)) = (&home.indexer, &home.path) {
             indexer.set_buffer(path, None);
+        }
+        if open.lock().document.text.len() >= LARGE_BYTES {
+            drop(open);
+            threads::release_memory_soon();
         }
     }
 
@@ -188,7 +214,33 @@ impl Engine {
     }
 
     fn find(&self, name: &str) -> Result<Arc<Mutex<Open>>> {
-        self.documents.get(name).map(|open| open.clone()).ok_or_else(|| Error::Input(format!("{name} is not open")))
+        self.documents.get(name).map(|open| open.clone()).ok_or_else(|| self.absence(name).of(name))
+    }
+
+    /// Why a document is not among the open ones.
+    fn absence(&self, name: &str) -> Refusal {
+        self.refused.get(name).map_or(Refusal::NotOpen, |refusal| *refusal)
+    }
+
+    /// Why a document gets no suggestions; `None` if it gets them.
+    pub fn refusal(&self, name: &str) -> Option<Refusal> {
+        self.find(name).map_or_else(|_| Some(self.absence(name)), |open| self.refusal_of(&open.lock()))
+    }
+
+    /// Whether a document gets suggestions without being learned from, as one that is ignored does.
+    pub fn is_unlearned(&self, name: &str) -> bool {
+        self.find(name).is_ok_and(|open| {
+            let mut open = open.lock();
+            self.check_access(&mut open);
+            open.access == Access::CompleteOnly
+        })
+    }
+
+    /// The id that `disabled_languages` knows an open document's language by, and that language.
+    pub(crate) fn language(&self, name: &str) -> Result<(String, &'static Language)> {
+        let open = self.find(name)?;
+        let open = open.lock();
+        Ok((open.language_id.clone(), open.document.language))
     }
 
     /// Finds a document and makes it the one in use. The one before it goes to the index as it now stands.
@@ -211,10 +263,24 @@ impl Engine {
         }
     }
 
-    fn serves(&self, open: &Open) -> bool {
+    fn refusal_of(&self, open: &Open) -> Option<Refusal> {
         let settings = self.settings();
-        let disabled = |id: &String| *id == open.language_id || id == open.document.language.name;
-        settings.enabled && open.access != Access::Secret && !settings.disabled_languages.iter().any(disabled)
+        if open.access == Access::Secret {
+            Some(Refusal::Secret)
+        } else if !settings.enabled {
+            Some(Refusal::Paused)
+        } else {
+            settings.disabled_languages.contains(&open.language_id).then_some(Refusal::Language)
+        }
+    }
+
+    /// An ignore file may have changed whenever the disk has been scanned.
+    fn check_access(&self, open: &mut Open) {
+        let scans = open.home.indexer.as_ref().map_or(0, |indexer| indexer.scans());
+        if let (Some(path), true) = (&open.path, std::mem::replace(&mut open.scans, scans) != scans) {
+            let access = workspace::access(self.roots.lock().holding(path).as_deref(), path);
+            open.unindexed |= std::mem::replace(&mut open.access, access) != access;
+        }
     }
 
     /// `None` if the document gets no completions.
@@ -228,14 +294,12 @@ impl Engine {
                 limits::LINE_BYTES
             )));
         }
-        // An ignore file may have changed whenever the disk has been scanned.
-        let scans = open.home.indexer.as_ref().map_or(0, |indexer| indexer.scans());
-        if let (Some(path), true) = (&open.path, std::mem::replace(&mut open.scans, scans) != scans) {
-            let access = workspace::access(self.roots.lock().holding(path).as_deref(), path);
-            open.unindexed |= std::mem::replace(&mut open.access, access) != access;
+        self.check_access(open);
+        if self.refusal_of(open).is_some() {
+            return Ok(None);
         }
-        let (settings, fitted) = self.configuration.read().clone();
-        Ok(self.serves(open).then(|| View { home: open.home.clone(), site: open.site(offset), settings, fitted }))
+        let ((settings, fitted), generation) = (self.configuration.read().clone(), open.home.generation());
+        Ok(Some(View { home: open.home.clone(), site: open.site(offset), settings, fitted, generation }))
     }
 
     /// Replaces a range of bytes, and starts on the completion at the end of the new text. A document that outgrows
@@ -246,16 +310,15 @@ impl Engine {
         let removed = open.document.text.get(range.clone());
         let removed =
             removed.ok_or_else(|| Error::Input(format!("{name}: {range:?} is not a range of the text")))?.len();
-        if let Err(error) = check_size(name, open.document.text.len() - removed + inserted.len()) {
+        if open.document.text.len() - removed + inserted.len() > limits::DOCUMENT_BYTES {
             drop(open);
-            self.close(name);
-            return Err(error);
+            return Err(self.refuse(name, Refusal::TooLarge));
         }
         let cursor = open.edit(range, inserted);
         // A line that is too long is refused when it is asked about.
         if let Ok(Some(view)) = self.view(name, &mut open, cursor) {
             // On a blank line the time is better spent on the prompt.
-            let wanted = open.along_trail(&view.site).is_none() && !view.site.before().trim().is_empty();
+            let wanted = open.offers.rest(&view).is_none() && !view.site.before().trim().is_empty();
             let job = wanted.then(|| Arc::new(Job::new(view.clone(), open.habit)));
             self.desk.focus(view, job);
         }
@@ -270,7 +333,7 @@ impl Engine {
         if trigger != Trigger::Explicit {
             open.habit = trigger;
         }
-        if let Some(suggestions) = open.along_trail(&view.site).filter(|_| trigger != Trigger::Explicit) {
+        if let Some(suggestions) = open.offers.rest(&view).filter(|_| trigger != Trigger::Explicit) {
             self.desk.focus(view, None);
             return Ok(Pending(State::Ready(Answer::instant(suggestions, Origin::Reuse))));
         }
@@ -283,12 +346,26 @@ impl Engine {
         self.request(name, offset, trigger).map(Pending::wait)
     }
 
-    /// Keeps the document's last suggestion from being made again on its line, unless it is asked for explicitly.
+    /// Keeps the document's last suggestion from being made again, unless it is asked for explicitly. Once the user has typed
+    /// past it, their line gets suggestions again.
     pub fn dismiss(&self, name: &str) -> Result<()> {
-        self.find(name).map(|open| open.lock().dismiss())
+        self.find(name).map(|open| open.lock().offers.dismiss())
     }
 
-    /// Runs `work` on the worker for a cursor, and waits for it.
+    /// Notes that the document's last suggestion is being accepted, so that undoing it dismisses it. This is needed only
+    /// if it goes in key by key.
+    pub fn accept(&self, name: &str) -> Result<()> {
+        self.find(name).map(|open| open.lock().offers.accept())
+    }
+
+    /// Loads the model, and waits for that however long its download takes.
+    pub fn load(&self) -> Result<()> {
+        let (reply, result) = mpsc::channel();
+        self.desk.send(self.settings(), Box::new(move |completer| Ok(drop(reply.send(completer.map(drop))))));
+        result.recv().unwrap_or_else(|_| Err(worker_failed()))
+    }
+
+    /// Runs `work` on the worker for a cursor, and waits for it. It fails at once while the model is being fetched.
     fn errand<T: Send + 'static>(
         &self,
         name: &str,
@@ -296,9 +373,7 @@ impl Engine {
         work: impl FnOnce(&mut Completer, &View) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let view = self.view(name, &mut self.take_up(name)?.lock(), offset)?;
-        let view = view.ok_or_else(|| {
-            Error::Input(format!("{name} gets no completions: it holds secrets, or they are turned off"))
-        })?;
+        let view = view.ok_or_else(|| self.refusal(name).unwrap_or(Refusal::Paused).of(name))?;
         let (reply, result) = mpsc::channel();
         let settings = view.settings.clone();
         let errand = move |completer: Result<&mut Completer>| {
@@ -309,13 +384,25 @@ impl Engine {
             broken
         };
         self.desk.send(settings, Box::new(errand));
-        result.recv().unwrap_or_else(|_| Err(Error::Unavailable("the worker failed; see the log".into())))
+        loop {
+            match (result.recv_timeout(POLL), self.status()) {
+                (Ok(outcome), _) => return outcome,
+                (Err(mpsc::RecvTimeoutError::Disconnected), _) => return Err(worker_failed()),
+                (_, Status { message, percent: Some(percent), .. }) => {
+                    return Err(Error::Unavailable(format!(
+                        "the model is not ready ({message}, {percent}%); try again once it is"
+                    )));
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Blocks until the model is loaded and the index, the prompt and the adapter are all ready for a cursor, as they
     /// would be after a pause there. Fails with the cause if the model cannot be loaded.
     pub fn settle(&self, name: &str, offset: usize) -> Result<()> {
         self.desk.abandon(|_| true);
+        self.refusal(name).map_or_else(|| self.load(), |refusal| Err(refusal.of(name)))?;
         self.errand(name, offset, |completer, view| {
             view.home.indexer.iter().for_each(|indexer| indexer.wait());
             completer.warm_up(view, &Interrupt::default())?;
@@ -335,6 +422,11 @@ impl Engine {
         self.desk.observer.status()
     }
 
+    /// Tells the listener the status again, for a front end to look at what else may have changed.
+    pub(crate) fn repeat_status(&self) {
+        self.desk.observer.repeat();
+    }
+
     /// How many files the memory holds.
     pub fn indexed_files(&self) -> usize {
         self.roots.lock().indexers().map(|indexer| indexer.files()).sum()
@@ -351,14 +443,8 @@ impl Engine {
     }
 }
 
-fn check_size(name: &str, bytes: usize) -> Result<()> {
-    match bytes > limits::DOCUMENT_BYTES {
-        true => Err(Error::Input(format!(
-            "{name} gets no completions: it is larger than the limit of {} MiB",
-            limits::DOCUMENT_BYTES >> 20
-        ))),
-        false => Ok(()),
-    }
+fn worker_failed() -> Error {
+    Error::Unavailable("the worker failed; see the log".into())
 }
 
 impl Drop for Engine {
@@ -381,6 +467,7 @@ mod tests {
             "import numpy as",
         );
         engine.open("a.py", None, "", text).unwrap();
+        engine.load().unwrap();
         assert!(engine.errand::<()>("a.py", 0, |_, _| panic!("injected")).is_err());
         let answer = engine.complete("a.py", text.len(), Trigger::Explicit).unwrap();
         assert_eq!((answer.origin, &*answer.suggestions[0].text), (Origin::Model, " np"));

@@ -5,27 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::job::Trigger;
+use super::offers::Offers;
 use super::view::Home;
-use crate::decode::{Suggestion, Vetoes};
 use crate::document::Document;
 use crate::page::{Page, Site};
-use crate::text::{self, is_subsequence};
+use crate::text;
 use crate::workspace::Access;
-
-/// How many renamed names, and how many dismissed lines, are remembered.
-const VETOES: usize = 64;
-
-/// The last suggestion, which stays while the user types along it.
-#[derive(Debug, Clone)]
-struct Trail {
-    page: u64,
-    /// The whole line as it would be after accepting.
-    line: String,
-    /// How much of it had been typed when it was made.
-    typed: usize,
-    confidence: f32,
-    whole: bool,
-}
 
 pub(super) struct Open {
     pub home: Arc<Home>,
@@ -36,46 +21,40 @@ pub(super) struct Open {
     /// The index's count of scans when the access was last checked.
     pub scans: u64,
     pub document: Arc<Document>,
-    pub vetoes: Vetoes,
+    pub offers: Offers,
     /// Whether the index has yet to be told of the latest text.
     pub unindexed: bool,
     /// How completions were last asked for, which is how they will be next.
     pub habit: Trigger,
     page: Option<Arc<Page>>,
-    trail: Option<Trail>,
-}
-
-fn remember<T>(list: &mut Vec<T>, item: T) {
-    list.drain(..(list.len() + 1).saturating_sub(VETOES));
-    list.push(item);
 }
 
 impl Open {
     pub fn new(home: Arc<Home>, path: Option<PathBuf>, language_id: &str, access: Access, document: Document) -> Self {
-        let (language_id, document, vetoes) = (language_id.into(), Arc::new(document), Vetoes::default());
         Self {
             home,
             path,
-            language_id,
+            language_id: language_id.into(),
             access,
             scans: 0,
-            document,
-            vetoes,
+            document: document.into(),
+            offers: Offers::default(),
             unindexed: true,
             habit: Trigger::Automatic,
             page: None,
-            trail: None,
         }
     }
 
     pub fn site(&mut self, offset: usize) -> Site {
-        let page = Page::at(&self.document, offset, self.access == Access::Full, self.page.as_ref());
+        let page =
+            Page::at(&self.document, offset, matches!(self.access, Access::Full | Access::Apart), self.page.as_ref());
         Site { page: self.page.insert(page).clone(), document: self.document.clone(), offset }
     }
 
     /// Lets go of all that only a document in use needs.
     pub fn rest(&mut self) {
-        (self.page, self.trail) = (None, None);
+        self.page = None;
+        self.offers.retire();
         self.home.rest();
     }
 
@@ -86,6 +65,7 @@ impl Open {
         let range = range.start + changed.start..range.start + changed.end;
         self.document = Arc::new(old.edited(range.clone(), inserted));
         self.unindexed = true;
+        self.offers.follow(&old, &self.document);
         if !range.is_empty() && !inserted.is_empty() {
             self.note_renames(&old.text, range.clone(), inserted.len());
         }
@@ -108,33 +88,7 @@ impl Open {
             && first.0.len() > 2
             && !self.document.language.is_keyword(first.0)
         {
-            self.vetoes.renamed.retain(|name| name != first.0 && name != first.1);
-            remember(&mut self.vetoes.renamed, first.0.into());
-        }
-    }
-
-    /// The rest of the last suggestion, if the user has only typed along it. Empty once a whole line has been typed out.
-    pub fn along_trail(&self, site: &Site) -> Option<Vec<Suggestion>> {
-        let trail =
-            self.trail.as_ref().filter(|trail| trail.page == site.page.key && site.before().len() >= trail.typed)?;
-        let rest = trail.line.strip_prefix(site.before()).filter(|rest| is_subsequence(site.after(), rest))?;
-        match rest == site.after() {
-            true => trail.whole.then(Vec::new),
-            false => Some(vec![Suggestion { text: rest.into(), confidence: trail.confidence, whole: trail.whole }]),
-        }
-    }
-
-    pub fn set_trail(&mut self, site: &Site, suggestion: Option<&Suggestion>) {
-        self.trail = suggestion.map(|Suggestion { text, confidence, whole }| {
-            let (line, typed) = (format!("{}{text}", site.before()), site.before().len());
-            Trail { page: site.page.key, line, typed, confidence: *confidence, whole: *whole }
-        });
-    }
-
-    /// Keeps the last suggestion from being made again on its line.
-    pub fn dismiss(&mut self) {
-        if let Some(trail) = self.trail.take() {
-            remember(&mut self.vetoes.dismissed, (trail.page, trail.line));
+            self.offers.vetoes.rename(first.0, first.1);
         }
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::job::{ALTERNATIVES, Job, Stage, Trigger};
 use super::open::Open;
 use super::sequel::Sequel;
-use crate::decode::{Guess, Spent, Suggestion, from_memory, show};
+use crate::decode::{Guess, Screen, Spent, Suggestion, from_memory};
 use crate::text;
 
 /// The share of the budget after which the memory is asked, if the model has found nothing yet.
@@ -16,7 +16,7 @@ const MEMORY_AT: f32 = 0.72;
 /// How long before the budget's end the search is left, and how long before it the syntax check is. The rest is for
 /// the reply to travel.
 const RESERVE: [Duration; 2] = [Duration::from_millis(13), Duration::from_millis(8)];
-/// The longest that syntax is checked for.
+/// The longest that syntax is checked for, unless the budget is over a hundred times that.
 const SYNTAX: Duration = Duration::from_millis(12);
 
 /// What answered a request.
@@ -116,23 +116,24 @@ impl Pending {
         // What is found after the answer would only be thrown away.
         job.end(Stage::Finished);
 
-        let mut vetoes = open.lock().vetoes.clone();
+        let mut vetoes = open.lock().offers.vetoes.clone();
         if job.trigger == Trigger::Explicit {
-            vetoes.dismissed.clear();
+            vetoes = vetoes.when_asked();
         }
         let most = if job.trigger == Trigger::Automatic { 1 } else { ALTERNATIVES };
-        let mut suggestions =
-            show(&view.site, &guesses, goal.floor, most, &vetoes, syntax_end.min(Instant::now() + SYNTAX));
+        let screen = Screen { site: &view.site, shelf: &view.home.shelf(&view.site.page, false), vetoes: &vetoes };
+        let patience = SYNTAX.max(budget / 100);
+        let mut suggestions = screen.show(&guesses, goal.floor, most, syntax_end.min(Instant::now() + patience));
         let follows = |sequel: &Sequel| {
-            let is_stale = text::names(&sequel.more).any(|name| vetoes.is_renamed(name, &view.site));
-            suggestions.first().is_some_and(|best| best.whole && best.text == sequel.first) && !is_stale
+            suggestions.first().is_some_and(|best| best.whole && best.text == sequel.first)
+                && screen.first_forbidden(&sequel.more, 0).is_none()
         };
         if let Some(Sequel { first, more, chance }) = findings.sequel.filter(follows) {
             let text = first + &more.replace('\n', text::line_end(&view.site.document.text));
-            suggestions.insert(0, Suggestion { text, confidence: chance, whole: true });
+            suggestions.insert(0, Suggestion { text, kept: 0, confidence: chance, whole: true });
             suggestions.truncate(most);
         }
-        open.lock().set_trail(&view.site, suggestions.first());
+        open.lock().offers.make(view, &suggestions);
         Answer { suggestions, origin, spent: findings.spent }
     }
 }

@@ -66,12 +66,16 @@ fn start_above(page: &Page, head: &Head, tokens: usize) -> usize {
     start
 }
 
+/// Whether the model is to see the text below the cursor.
+fn fills_middle(page: &Page, head: &Head) -> bool {
+    head.vocabulary.filling.is_some() && page.body().next().is_some()
+}
+
 impl Plan {
     /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `shelf` and from far off on the page.
     pub fn new(page: &Page, shelf: &Shelf, head: &Head, tokens: usize, snippets: usize) -> Self {
         let (tokens, snippets) = if head.attends() { (tokens, snippets) } else { (tokens.min(RECURRENT_TOKENS), 0) };
-        let (short, fills) =
-            (tokens <= SHORT_TOKENS, head.vocabulary.filling.is_some() && page.body().next().is_some());
+        let (short, fills) = (tokens <= SHORT_TOKENS, fills_middle(page, head));
         let below = if fills { (tokens as f32 * BELOW_SHARE).max(SHORT_TOKENS as f32 / 2.0) as usize } else { 0 };
         let tokens = if short { tokens } else { tokens - below };
         let mut room = (tokens as f32 * SNIPPET_SHARE) as usize;
@@ -136,7 +140,8 @@ impl Plan {
         }
         if let (Some([before, after, between]), Some((start, room))) = (vocabulary.filling, self.middle) {
             let middle = self.above(page, start);
-            let lines = learnable(&page.document.text[page.line.end..page.reach().end]).skip(1).flatten();
+            let below = page.without_secrets(page.line.end..page.reach().end);
+            let lines = learnable(&below).skip(1).flatten();
             let below: String = lines.take(room / 2).flat_map(|line| [line, "\n"]).collect();
             let mut below = vocabulary.encode(&format!("{}\n", below.trim_end()));
             below.truncate(room);
@@ -147,13 +152,14 @@ impl Plan {
         Passage { lead, text }
     }
 
-    /// Whether it can be used on `page`, in a prompt of at most `tokens`: nothing in it has been deleted or moved.
-    fn applies(&self, page: &Page, shelf: &Shelf, tokens: usize) -> bool {
+    /// Whether it can be used on `page`, in a prompt of at most `tokens`: nothing in it has been deleted or moved,
+    /// and it does not leave out a text below.
+    fn applies(&self, page: &Page, shelf: &Shelf, head: &Head, tokens: usize) -> bool {
         let text = &page.document.text;
         let starts_line =
             |at: usize| at <= page.line.start && text.is_char_boundary(at) && text::line_at(text, at).start == at;
         (starts_line(self.start) && page.line.start - self.start < tokens * 24)
-            && self.middle.is_none_or(|(start, _)| starts_line(start))
+            && self.middle.map_or(!fills_middle(page, head), |(start, _)| starts_line(start))
             && self.snippets.iter().chain(&self.grounds).all(|excerpt| excerpt.stands(page, shelf))
     }
 }
@@ -222,8 +228,9 @@ impl Prompts {
 
     fn current(&self, slot: usize, want: Want) -> Option<Prompt> {
         let (_, plan) = self.slots[slot].plan.as_ref().filter(|(document, _)| *document == want.document)?;
-        let prompt =
-            plan.applies(&want.site.page, want.shelf, self.tokens).then(|| self.prompt(slot, plan.clone(), want))?;
+        let prompt = plan
+            .applies(&want.site.page, want.shelf, want.head, self.tokens)
+            .then(|| self.prompt(slot, plan.clone(), want))?;
         (prompt.healed.tokens.len() <= self.tokens + GROWTH_TOKENS).then_some(prompt)
     }
 

@@ -75,6 +75,13 @@ impl Roots {
         holding.map(|folder| resolve(folder)).max_by_key(|folder| folder.components().count())
     }
 
+    /// A `real` path within a root, under the name that the root was given by, which may go through links.
+    pub fn as_given(&self, real: &Path) -> PathBuf {
+        let inside = self.folders.iter().filter_map(|folder| Some((folder, real.strip_prefix(resolve(folder)).ok()?)));
+        let innermost = inside.min_by_key(|(_, inside)| inside.components().count());
+        innermost.map_or_else(|| real.to_owned(), |(folder, inside)| folder.join(inside))
+    }
+
     pub fn indexer(&mut self, root: &Path, focus: Option<&Path>) -> Arc<Indexer> {
         let desk = self.desk.clone();
         let start = || Arc::new(Indexer::start(root, nested(&self.folders, root), focus, move || desk.reconsider()));

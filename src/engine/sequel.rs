@@ -5,7 +5,6 @@ use crate::error::Result;
 use crate::page::Site;
 use crate::syntax::Tree;
 use crate::text;
-use crate::workspace::secrets;
 
 /// More lines for a suggestion.
 #[derive(Debug, Clone)]
@@ -61,10 +60,9 @@ pub(super) fn write(
             tree(&writer.site).is_some_and(|tree| tree.is_one_statement(start..first_sign + 1))
         };
         let is_over = code.is_empty() || below == Some((depth, code)) || depth < indent || !(ends_block || goes_on());
-        if (was_whole && is_over)
-            || more.matches('\n').count() >= most_lines
-            || !secrets::credentials(whole.as_bytes()).is_empty()
-        {
+        // With nothing left open, a closing bracket could only be the one that stands below.
+        let closes_outer = code.starts_with(['}', ')', ']']);
+        if (was_whole && (is_over || closes_outer)) || more.matches('\n').count() >= most_lines {
             break;
         }
         if is_whole(&writer.site) {

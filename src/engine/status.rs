@@ -53,6 +53,10 @@ impl Observer {
         self.status.lock().clone()
     }
 
+    pub fn repeat(&self) {
+        (self.listener)(&self.status.lock());
+    }
+
     fn change(&self, change: impl FnOnce(&mut Status)) {
         let mut status = self.status.lock();
         let mut new = status.clone();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::memory::{Indexer, Shelf};
+use crate::memory::{Dialect, Indexer, Shelf};
 use crate::model::Fitted;
 use crate::page::{Page, Site};
 use crate::settings::Settings;
@@ -42,7 +42,8 @@ impl Home {
             last => last.map(|last| last.2).unwrap_or_default(),
         };
         let (path, names) = (self.path.as_deref(), page.body().names.all().take(CHOOSING_NAMES));
-        let shelf = Arc::new(indexer.shelf(path).with_related(path, names, &earlier));
+        let shelf =
+            Arc::new(indexer.shelf(path, &Dialect::suiting(path, page.language())).with_related(path, names, &earlier));
         *self.shelf.lock() = Some((generation, page.key, shelf.clone()));
         shelf
     }
@@ -66,12 +67,14 @@ pub(crate) struct View {
     pub settings: Arc<Settings>,
     /// The weights with which the memory answers alone.
     pub fitted: Arc<Fitted>,
+    /// The generation of the index when the view was taken.
+    pub generation: u64,
 }
 
 impl View {
     pub fn is_at(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.site.document, &other.site.document)
-            && self.site.offset == other.site.offset
+            && (self.site.offset, self.generation) == (other.site.offset, other.generation)
             && Arc::ptr_eq(&self.settings, &other.settings)
     }
 

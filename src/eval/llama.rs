@@ -161,7 +161,7 @@ fn neighbours(root: &Path, path: &Path, text: &str) -> String {
         lines.chunks(CHUNK_LINES).map(|chunk| chunk.join("\n") + "\n\n").map(|chunk| (shared(&chunk), chunk)).max()
     };
     let mut chunks: Vec<(usize, String)> =
-        files.iter().take(24).filter_map(|(other, _)| best(workspace::read_text(other).ok()?)).collect();
+        files.iter().take(24).filter_map(|(other, _)| best(workspace::read_source(other).ok()?)).collect();
     chunks.sort();
     chunks.drain(chunks.len().saturating_sub(CHUNKS)..).map(|chunk| chunk.1).collect()
 }

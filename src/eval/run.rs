@@ -246,7 +246,7 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
     for project in samples.chunk_by(|a, b| a.root == b.root) {
         let files = corpus::files(&project[0].root).into_iter();
         let mut others: Vec<(PathBuf, String)> =
-            files.filter_map(|(path, _)| Some((path.clone(), workspace::read_text(&path).ok()?))).collect();
+            files.filter_map(|(path, _)| Some((path.clone(), workspace::read_source(&path).ok()?))).collect();
         let names: FxHashSet<String> = others
             .iter()
             .flat_map(|(_, text)| text::names(text))

@@ -12,10 +12,15 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Error, Result};
+use crate::syntax::Language;
+use crate::workspace::{self, secrets};
 use crate::{cache, corpus, text};
 
 /// The largest trace that is read, once unpacked.
 const TRACE_BYTES: u64 = 256 << 20;
+
+/// What a trace has in place of each character of a value that must stay in its file.
+pub(crate) const MASK: char = '*';
 
 /// A recording of the edits to one file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -95,13 +100,13 @@ impl Trace {
         Ok(Self { file: loose.file, start_content: loose.start_content, end_content: loose.end_content, txns })
     }
 
-    /// Writes the trace, gzipped if the path ends in `.gz`.
+    /// Writes the trace, gzipped if the path ends in `.gz`. Only the user may read it.
     pub fn save(&self, path: &Path) -> Result<()> {
         let json = serde_json::to_vec(self).map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
         if crate::syntax::extension(path) != "gz" {
-            return cache::write_bytes(path, &json);
+            return cache::write_private(path, |file| file.write_all(&json).at(path));
         }
-        cache::write(path, |file| {
+        cache::write_private(path, |file| {
             let mut zipped = GzEncoder::new(file, Compression::default());
             std::io::Write::write_all(&mut zipped, &json).and_then(|()| zipped.try_finish()).at(path)
         })
@@ -117,9 +122,14 @@ impl Trace {
             true => corpus::draw(&source, 1, 30, &mut random)
                 .map(|mut samples| samples.remove(0))
                 .map(|sample| (sample.root, sample.path))?,
-            false => (crate::workspace::project_of(&source), source),
+            false => (workspace::project_of(&source), source),
         };
-        let whole = crate::workspace::read_text(&path)?;
+        let whole = workspace::read_source(&path)?;
+        if secrets::is_secret_file(&path) {
+            return Err(Error::Input(format!("{} is a file of secrets, so no trace is made of it", path.display())));
+        }
+        let private = secrets::private_values(&whole, Language::detect("", &path)).into_iter().map(|value| value.range);
+        let whole = secrets::replaced(&whole, private, |value| value.chars().map(|_| MASK).collect());
         let spans: Vec<Range<usize>> = text::lines(&whole).collect();
         let mut chosen = vec![false; spans.len()];
         for &(first, last) in lines {

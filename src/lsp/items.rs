@@ -10,12 +10,20 @@ use crate::{Suggestion, text};
 
 /// The cursor in the text as it was when a request came.
 pub(super) struct Cursor {
+    /// The engine's name for the document, and where `text` starts in that. Only a notebook's cell is less than all of it.
+    pub name: String,
+    pub start: usize,
     pub text: std::sync::Arc<str>,
     pub offset: usize,
     pub encoding: Encoding,
 }
 
 impl Cursor {
+    /// The offset in the engine's document.
+    pub fn place(&self) -> usize {
+        self.start + self.offset
+    }
+
     pub fn before(&self) -> &str {
         &self.text[text::line_at(&self.text, self.offset).start..self.offset]
     }
@@ -30,11 +38,10 @@ impl Cursor {
         &before[text::word_start(before.as_bytes())..]
     }
 
-    /// An edit that starts with `lead`, the end of what is typed. It covers the text after the cursor only if it must.
+    /// An edit that starts with `lead`, the end of what is typed. It covers what the suggestion types over, so that the
+    /// cursor ends where typing would leave it.
     fn edit(&self, lead: &str, suggestion: &Suggestion) -> TextEdit {
-        let after = self.after();
-        let (inserted, covered) =
-            suggestion.text.strip_suffix(after).map_or((&*suggestion.text, after.len()), |inserted| (inserted, 0));
+        let (inserted, covered) = (suggestion.typed(), self.after().len() - suggestion.kept);
         let [start, end] =
             [self.offset - lead.len(), self.offset + covered].map(|offset| self.encoding.position(&self.text, offset));
         TextEdit { range: Range { start, end }, new_text: format!("{lead}{inserted}") }
@@ -43,7 +50,7 @@ impl Cursor {
     pub fn inline_item(&self, suggestion: &Suggestion) -> InlineCompletionItem {
         // Neovim previews a range that has only the closing bracket as if that were doubled.
         let before = self.before();
-        let covers = !suggestion.text.ends_with(self.after()) && self.word().is_empty();
+        let covers = suggestion.kept < self.after().len() && self.word().is_empty();
         let lead =
             if covers { &before[before.floor_char_boundary(before.len().saturating_sub(1))..] } else { self.word() };
         let TextEdit { range, new_text } = self.edit(lead, suggestion);

@@ -1,53 +1,69 @@
 //! Records the edits to one document as a trace, when the user asks.
 
-use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::error::{AtPath, Result};
-use crate::eval::trace::{Patch, Trace, Transaction};
+use parking_lot::Mutex;
+
+use super::masking::Masking;
+use crate::cache;
+use crate::error::Result;
+use crate::eval::trace::{Patch, Transaction};
+use crate::syntax::Language;
 
 pub(super) struct Recorder {
     pub document: String,
-    trace: Trace,
+    pub path: PathBuf,
+    file: Option<PathBuf>,
+    /// Edits wait here for the next save, so that none waits for one.
+    unsaved: Mutex<Vec<Transaction>>,
+    /// With whether the file on disk has all of it.
+    trace: Mutex<(Masking, bool)>,
 }
 
 impl Recorder {
-    pub fn start(document: &str, text: &str, roots: &[PathBuf]) -> Self {
+    pub fn start(document: &str, text: &str, language: &'static Language, roots: &[PathBuf]) -> Result<Self> {
         // A replay in the project must know which file this is, or it would learn from the finished one.
-        let path = std::path::Path::new(document);
+        let named = std::path::Path::new(document);
         let within =
-            roots.iter().filter_map(|root| path.strip_prefix(root).ok()).min_by_key(|path| path.iter().count());
-        let file = within.map(PathBuf::from).or_else(|| path.file_name().map(PathBuf::from));
-        Self {
+            roots.iter().filter_map(|root| named.strip_prefix(root).ok()).min_by_key(|path| path.iter().count());
+        let name = format!("{}.json.gz", jiff::Timestamp::now().strftime("%Y-%m-%d-%H%M%S-%3f"));
+        let recorder = Self {
             document: document.into(),
-            trace: Trace { file, start_content: text.into(), end_content: text.into(), txns: Vec::new() },
-        }
+            path: super::data_folder()?.join("traces").join(name),
+            file: within.map(PathBuf::from).or_else(|| named.file_name().map(PathBuf::from)),
+            unsaved: Mutex::default(),
+            trace: Mutex::new((Masking::new(text, language), false)),
+        };
+        recorder.save().map(|()| recorder)
     }
 
-    /// Starts a transaction.
-    pub fn begin(&mut self) {
-        self.trace.txns.push(Transaction { time: jiff::Timestamp::now(), patches: Vec::new() });
-    }
-
-    pub fn edit(&mut self, range: Range<usize>, inserted: &str) {
-        let text = &mut self.trace.end_content;
-        let patch = Patch(text[..range.start].chars().count(), text[range.clone()].chars().count(), inserted.into());
-        text.replace_range(range, inserted);
-        self.trace.txns.last_mut().into_iter().for_each(|transaction| transaction.patches.push(patch.clone()));
+    pub fn record(&self, patches: Vec<Patch>) {
+        self.unsaved.lock().push(Transaction { time: jiff::Timestamp::now(), patches });
     }
 
     /// Notes that the document has been opened again, with `text`.
-    pub fn reload(&mut self, text: &str) {
-        let (range, inserted) = crate::text::difference(&self.trace.end_content, text);
-        self.begin();
-        self.edit(range, inserted);
+    pub fn reload(&self, text: &str) {
+        let mut trace = self.trace.lock();
+        self.catch_up(&mut trace);
+        self.record(super::changes::Edit::between(trace.0.text(), text).patches);
     }
 
-    /// Writes the trace to the data folder, and gives its path.
-    pub fn save(&self) -> Result<PathBuf> {
-        let folder = super::data_folder()?.join("traces");
-        std::fs::create_dir_all(&folder).at(&folder)?;
-        let path = folder.join(format!("{}.json.gz", jiff::Timestamp::now().strftime("%Y-%m-%d-%H%M%S-%3f")));
-        self.trace.save(&path).map(|()| path)
+    fn catch_up(&self, (masking, is_saved): &mut (Masking, bool)) {
+        let unsaved = std::mem::take(&mut *self.unsaved.lock());
+        *is_saved &= unsaved.is_empty();
+        unsaved.into_iter().for_each(|transaction| masking.apply(transaction));
+    }
+
+    /// Writes the trace so far, unless that has been done.
+    pub fn save(&self) -> Result<()> {
+        let mut trace = self.trace.lock();
+        self.catch_up(&mut trace);
+        let (masking, is_saved) = &mut *trace;
+        if !*is_saved {
+            let _lock = cache::lock_private(self.path.parent().expect("it is in the data folder"))?;
+            masking.trace(self.file.clone()).save(&self.path)?;
+            *is_saved = true;
+        }
+        Ok(())
     }
 }

@@ -1,9 +1,10 @@
-//! Local counts of what was shown and accepted. Acceptance is inferred from edits, so every editor is counted alike.
+//! Local counts of what was shown and accepted. A plugin reports both; for any other client they are inferred.
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::items::Cursor;
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::{Answer, Origin, cache, text, workspace};
 
 /// How much the suggestions have been worth.
@@ -19,32 +20,59 @@ pub struct Counts {
 }
 
 impl Counts {
-    fn plus(self, other: Self) -> Self {
+    fn combine(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
         Self {
-            shown: self.shown + other.shown,
-            accepted: self.accepted + other.accepted,
-            characters_saved: self.characters_saved + other.characters_saved,
+            shown: join(self.shown, other.shown),
+            accepted: join(self.accepted, other.accepted),
+            characters_saved: join(self.characters_saved, other.characters_saved),
         }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
+
+    fn minus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_sub)
     }
 
     fn path() -> Result<std::path::PathBuf> {
         Ok(super::data_folder()?.join("statistics.json"))
     }
 
-    /// The counts of all servers so far.
+    /// The counts of all servers so far. If their file is damaged, it is set aside and counting starts again.
     pub fn stored() -> Result<Self> {
         let path = Self::path()?;
         if !path.exists() {
             return Ok(Self::default());
         }
-        serde_json::from_str(&workspace::read_text(&path)?)
-            .map_err(|error| Error::Input(format!("{}: {error}", path.display())))
+        Self::add_to_stored(Self::default())
     }
 
-    fn add_to_stored(self) -> Result<()> {
+    /// Gives the new total.
+    fn add_to_stored(self) -> Result<Self> {
         let path = Self::path()?;
         let _lock = cache::lock(path.parent().expect("it is in the data folder"))?;
-        cache::write_bytes(&path, &serde_json::to_vec(&Self::stored()?.plus(self)).expect("plain data"))
+        let old = match workspace::read_text(&path).map(|text| serde_json::from_str(&text)) {
+            Ok(Ok(counts)) => counts,
+            Err(Error::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::NotFound => Self::default(),
+            Err(error @ Error::Io { .. }) => return Err(error),
+            Ok(Err(_)) | Err(_) => {
+                let aside = path.with_added_extension(format!("damaged-{}", jiff::Timestamp::now().as_millisecond()));
+                std::fs::rename(&path, &aside).at(&path)?;
+                tracing::warn!(
+                    "{} was damaged, so counting starts again; it is kept as {}",
+                    path.display(),
+                    aside.display()
+                );
+                Self::default()
+            }
+        };
+        let total = old.plus(self);
+        if total != old {
+            cache::write_bytes(&path, &serde_json::to_vec(&total).expect("plain data"))?;
+        }
+        Ok(total)
     }
 }
 
@@ -58,77 +86,102 @@ impl std::fmt::Display for Counts {
     }
 }
 
-/// The last suggestions, as the lines that they would make.
+/// The last answer.
 struct Offer {
     document: String,
     line_start: usize,
+    /// For each suggestion, the text from there to where accepting would take the cursor.
     lines: Vec<String>,
-    accepted: bool,
+    is_shown: bool,
+    is_accepted: bool,
+    /// How much of a line has been put in. What an undo takes back and a redo puts in again saves nothing.
+    reached: usize,
+}
+
+#[derive(Default)]
+struct Tally {
+    since_start: Counts,
+    offer: Option<Offer>,
+}
+
+impl Tally {
+    /// Counts the last answer in `document` as shown, and as accepted if that saved `characters`. Each is done once.
+    fn count(&mut self, document: &str, characters: u64) {
+        let Some(offer) = self.offer.as_mut().filter(|offer| offer.document == document) else { return };
+        let shown = u64::from(!std::mem::replace(&mut offer.is_shown, true));
+        let accepted = u64::from(characters > 0 && !std::mem::replace(&mut offer.is_accepted, true));
+        self.since_start = self.since_start.plus(Counts { shown, accepted, characters_saved: characters });
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Statistics {
-    pub since_start: Counts,
-    unsaved: Counts,
-    offer: Option<Offer>,
+    tally: Mutex<Tally>,
+    /// How much of the tally is in the stored counts. Typing never waits for this lock, which is held while they are written.
+    saved: Mutex<Counts>,
 }
 
-/// How many suggestions are shown between two writes of the counts.
-const SAVE_EVERY: u64 = 50;
-
 impl Statistics {
-    fn count(&mut self, more: Counts) {
-        (self.since_start, self.unsaved) = (self.since_start.plus(more), self.unsaved.plus(more));
-    }
-
-    pub fn answered(&mut self, document: &str, cursor: &Cursor, answer: &Answer) {
+    pub fn answered(&self, cursor: &Cursor, answer: &Answer) {
         if answer.origin == Origin::Reuse || answer.suggestions.is_empty() {
             return;
         }
         let lines: Vec<String> =
-            answer.suggestions.iter().map(|suggestion| format!("{}{}", cursor.before(), suggestion.text)).collect();
-        let line_start = cursor.offset - cursor.before().len();
-        if self
-            .offer
-            .as_ref()
-            .is_none_or(|offer| (offer.line_start, &offer.lines[0]) != (line_start, &lines[0]) || offer.accepted)
+            answer.suggestions.iter().map(|suggestion| format!("{}{}", cursor.before(), suggestion.typed())).collect();
+        let (line_start, mut tally) = (cursor.place() - cursor.before().len(), self.tally.lock());
+        let is_same =
+            |old: &Offer| (&old.document, old.line_start, &old.lines[0]) == (&cursor.name, line_start, &lines[0]);
+        let is_shown = tally.offer.as_ref().is_some_and(|old| is_same(old) && old.is_shown && !old.is_accepted);
+        let document = cursor.name.clone();
+        tally.offer = Some(Offer { document, line_start, lines, is_shown, is_accepted: false, reached: 0 });
+    }
+
+    pub fn shown(&self, document: &str) {
+        self.tally.lock().count(document, 0);
+    }
+
+    pub fn accepted(&self, document: &str, characters: u64) {
+        self.tally.lock().count(document, characters);
+    }
+
+    /// Counts a change from `old` to `new` as an accept if it adds several characters of a suggestion at once. One that
+    /// `replaces` what was typed with only the start of one is a pick from the editor's own menu.
+    pub fn infer_accept(&self, document: &str, old: &str, new: &str, replaces: bool) {
+        let mut tally = self.tally.lock();
+        let Some(offer) = tally.offer.as_mut().filter(|offer| offer.document == document) else { return };
+        let (Some(old), Some(new)) = (old.get(offer.line_start..), new.get(offer.line_start..)) else { return };
+        let (range, inserted) = text::difference(old, new);
+        let letters = |text: &str| text.chars().filter(|&letter| letter != '\r').count();
+        let gained = letters(inserted).saturating_sub(letters(&old[range.clone()]));
+        let is_paired = ["()", "[]", "{}", "\"\"", "''", "``"].contains(&inserted);
+        let end = range.start + inserted.len();
+        let follows = |line: &String| line.starts_with(&new[..end]) && (!replaces || new.starts_with(line.as_str()));
+        if gained > 1
+            && !is_paired
+            && !inserted.trim().is_empty()
+            && end > offer.reached
+            && offer.lines.iter().any(follows)
         {
-            self.count(Counts { shown: 1, ..Counts::default() });
-        }
-        self.offer = Some(Offer { document: document.into(), line_start, lines, accepted: false });
-    }
-
-    /// Counts a change from `old` to `new` as an acceptance if it adds several characters of a suggestion at once.
-    pub fn changed(&mut self, document: &str, old: &str, new: &str) {
-        let Some(offer) = self.offer.as_mut().filter(|offer| offer.document == document) else { return };
-        let (Some(old_rest), Some(new_rest)) = (old.get(offer.line_start..), new.get(offer.line_start..)) else {
-            return;
-        };
-        let [old_line, new_line] = [old_rest, new_rest].map(|rest| &rest[text::line_at(rest, 0)]);
-        let gained = new_line.chars().count().saturating_sub(old_line.chars().count());
-        let typed = old_line.floor_char_boundary(text::shared_prefix(old_line.bytes(), new_line.bytes()));
-        let added: String = new_line[typed..].chars().take(gained).collect();
-        let paired = ["()", "[]", "{}", "\"\"", "''", "``"].contains(&added.as_str());
-        let follows = |line: &String| {
-            line.starts_with(&new_line[..typed + added.len()]) && text::is_subsequence(new_line.trim_end(), line)
-        };
-        if gained > 1 && !paired && !added.trim().is_empty() && offer.lines.iter().any(follows) {
-            let accepted = u64::from(!std::mem::replace(&mut offer.accepted, true));
-            self.count(Counts { shown: 0, accepted, characters_saved: gained as u64 });
-        }
-        if self.unsaved.shown >= SAVE_EVERY {
-            self.save();
+            offer.reached = end;
+            tally.count(document, gained as u64);
         }
     }
 
-    pub fn save(&mut self) {
-        let unsaved = std::mem::take(&mut self.unsaved);
-        if unsaved != Counts::default() {
-            unsaved.add_to_stored().unwrap_or_else(|error| tracing::warn!("the counts were not saved: {error}"));
-        }
+    pub fn since_start(&self) -> Counts {
+        self.tally.lock().since_start
     }
 
-    pub fn total(&self) -> Counts {
-        Counts::stored().unwrap_or_default().plus(self.unsaved)
+    /// Adds what is new to the stored counts. What cannot be added now is tried again the next time.
+    pub fn save(&self) -> Result<()> {
+        let (mut saved, now) = (self.saved.lock(), self.since_start());
+        if now != *saved {
+            now.minus(*saved).add_to_stored()?;
+            *saved = now;
+        }
+        Ok(())
+    }
+
+    pub fn total(&self) -> Result<Counts> {
+        self.save().and_then(|()| Counts::stored())
     }
 }

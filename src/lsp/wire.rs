@@ -5,12 +5,23 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// The largest message that is read. A larger one is skipped.
-const MESSAGE_BYTES: u64 = 512 << 20;
+use crate::limits::MESSAGE_BYTES;
+
 const HEADER_BYTES: u64 = 4096;
 
-/// The body of the next message, or `None` at the end of the input. The body of a broken frame is empty.
+/// A message's body. That of a broken frame is empty.
+pub(crate) struct Frame {
+    pub body: Vec<u8>,
+    /// Whether it was past the limit, so that only its start was kept.
+    pub is_too_large: bool,
+}
+
+/// The body of the next message, or `None` at the end of the input.
 pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
+    Ok(read_frame(input)?.map(|frame| frame.body))
+}
+
+pub(crate) fn read_frame(input: &mut impl BufRead) -> io::Result<Option<Frame>> {
     let (mut length, mut begun) = (None, false);
     loop {
         let mut line = Vec::new();
@@ -29,11 +40,10 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
         }
     }
     let (length, mut body) = (length.unwrap_or(0), Vec::new());
-    let found = match length {
-        0..=MESSAGE_BYTES => input.take(length).read_to_end(&mut body)? as u64,
-        _ => io::copy(&mut input.take(length), &mut io::sink())?,
-    };
-    Ok((found == length).then_some(body))
+    let is_too_large = length > MESSAGE_BYTES;
+    let kept = input.take(if is_too_large { HEADER_BYTES } else { length }).read_to_end(&mut body)? as u64;
+    let skipped = io::copy(&mut input.take(length - kept), &mut io::sink())?;
+    Ok((kept + skipped == length).then_some(Frame { body, is_too_large }))
 }
 
 /// A message as JSON. Editors can hold half a surrogate pair or a stray byte, and to drop an edit with one would

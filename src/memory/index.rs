@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use libsais::SuffixArrayConstruction;
 use serde::{Deserialize, Serialize};
 
+use super::Dialect;
 use super::lines::Lines;
 
 /// Some lines of a file, on their way into an [`Index`].
@@ -15,6 +16,7 @@ pub(crate) type Part<'a> = (PathBuf, &'a Lines, Range<usize>);
 pub(crate) struct IndexedFile {
     pub path: PathBuf,
     pub lines: Range<usize>,
+    pub dialect: Dialect,
     start: usize,
 }
 
@@ -35,7 +37,12 @@ impl Index {
             let first = index.lines.len();
             let start = index.lines.start(first) - 1;
             index.lines.push_lines(lines, range);
-            index.files.push(IndexedFile { path, lines: first..index.lines.len(), start });
+            index.files.push(IndexedFile {
+                dialect: Dialect::of_file(&path),
+                path,
+                lines: first..index.lines.len(),
+                start,
+            });
             index.lines.push_break();
         }
         if !index.files.is_empty() {

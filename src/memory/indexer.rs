@@ -7,19 +7,23 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::Dialect;
 use super::project::Project;
 use super::shelf::{Shelf, Source};
 use super::stored::WORTH_STORING_BYTES;
-use super::watch::Watch;
-use crate::{cache, limits};
+use crate::workspace::stored::{self, Store};
+use crate::{limits, threads};
 
 /// How much of a new workspace is indexed first, so that answers need not wait for the whole.
 const FIRST_BYTES: usize = 2 << 20;
 /// Changes on disk come in bursts, and are read once this long has passed since the first.
 const DISK_DELAY: Duration = Duration::from_millis(200);
 
-/// In a large root the delay is this many times the last scan, so that a busy disk cannot keep the thread busy.
-const SCAN_REST: u32 = 5;
+/// The delay is at least this many times the last update, up to a limit, so that a busy disk cannot keep the thread busy.
+const SCAN_REST: u32 = 10;
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// How long after its cache was deleted a large root is indexed and cached anew. Files often go in several bursts.
+const STORE_DELAY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 struct State {
@@ -67,8 +71,10 @@ impl Indexer {
         let (scan_at, focus) = (Some(Instant::now()), focus.map(Path::to_owned));
         let state = State { scan_at, focus, disk_delay: DISK_DELAY, ..State::default() };
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
-        let (theirs, project) = (shared.clone(), Project::new(root, fenced));
-        crate::threads::spawn("indexer", crate::threads::Priority::Background, move || theirs.run(project, &published));
+        let (theirs, watched, root) = (shared.clone(), shared.clone(), root.to_owned());
+        threads::spawn("indexer", threads::Priority::Background, move || {
+            theirs.run(Project::new(&root, fenced, move || watched.scan_soon()), &published)
+        });
         Self(shared)
     }
 
@@ -92,14 +98,14 @@ impl Indexer {
         self.0.state.lock().scans
     }
 
-    /// Everything indexed so far, without the file at `own`.
-    pub fn shelf(&self, own: Option<&Path>) -> Shelf {
+    /// Everything indexed so far, without the file at `own`, for a document that the `suiting` dialects suit.
+    pub fn shelf(&self, own: Option<&Path>, suiting: &[Dialect]) -> Shelf {
         let state = self.0.state.lock();
         let mut rest = state.sources.clone();
         for path in state.waiting.keys().chain(&state.in_hand).map(PathBuf::as_path).chain(own) {
             rest.iter_mut().for_each(|source| source.hide(path));
         }
-        Shelf { rest, ..Shelf::default() }
+        Shelf::new(rest, suiting)
     }
 
     /// How many files are indexed.
@@ -133,17 +139,19 @@ impl Drop for Indexer {
 }
 
 impl Shared {
-    fn run(self: Arc<Self>, mut project: Project, published: &dyn Fn()) {
-        let watched = self.clone();
-        let mut watch = Watch::new(move || {
-            let mut state = watched.state.lock();
-            let due = Instant::now() + state.disk_delay;
-            state.scan_at.get_or_insert(due);
-            watched.changed.notify_all();
-        });
-        let (mut first, store) = (true, cache::folder().map(|folder| folder.join("indexes")).ok());
-        while let Some(mut state) = self.next_work() {
-            let mut scan = state.scan_at.take_if(|due| *due <= Instant::now()).is_some();
+    fn scan_soon(&self) {
+        let mut state = self.state.lock();
+        if state.scan_at.is_none() {
+            state.scan_at = Some(Instant::now() + state.disk_delay);
+            self.changed.notify_all();
+        }
+    }
+
+    fn run(&self, mut project: Project, published: &dyn Fn()) {
+        let (mut first, store, mut store_at) = (true, Store::memory().ok(), None);
+        while let Some(mut state) = self.next_work(store_at) {
+            let (began, is_due) = (Instant::now(), |due: &mut Instant| *due <= Instant::now());
+            let mut scan = state.scan_at.take_if(is_due).is_some();
             let (buffers, focus) = (std::mem::take(&mut state.waiting), state.focus.clone());
             state.in_hand = buffers.keys().cloned().collect();
             state.busy = true;
@@ -153,29 +161,40 @@ impl Shared {
                 scan |= project.set_buffer(path, text);
             }
             if scan {
-                let began = Instant::now();
-                project.scan();
-                watch.follow(&project.listing);
-                let mut state = self.state.lock();
-                (state.disk_delay, state.scans) = (DISK_DELAY.max(began.elapsed() * SCAN_REST), state.scans + 1);
+                let gone = project.scan();
+                if !gone.is_empty() {
+                    stored::forget(&project.root, |path| gone.contains(path));
+                }
+                self.state.lock().scans += 1;
             }
-            if std::mem::take(&mut first) && project.listed_bytes() > FIRST_BYTES {
-                project.update(focus.as_deref(), FIRST_BYTES);
+            if first && project.disk.bytes() > FIRST_BYTES {
+                project.update(focus.as_deref(), FIRST_BYTES, false);
                 self.publish(&project, true, published);
-                store.iter().for_each(|store| project.restore(store).unwrap_or_default());
+                stored::sweep();
+                store.as_ref().and_then(|store| project.restore(store));
             }
-            let rebuilt = project.update(focus.as_deref(), limits::WORKSPACE_BYTES);
+            let rebuilt = project.update(focus.as_deref(), limits::WORKSPACE_BYTES, store_at.take_if(is_due).is_some());
+            let is_large = project.disk.bytes() > WORTH_STORING_BYTES;
+            if let Some(store) = store.as_ref().filter(|_| std::mem::take(&mut project.has_withdrawn_text)) {
+                store.delete(&project.root);
+                store_at = is_large.then(|| Instant::now() + STORE_DELAY);
+            }
+            if !std::mem::take(&mut first) && scan {
+                self.state.lock().disk_delay = (began.elapsed() * SCAN_REST).clamp(DISK_DELAY, LONGEST_DELAY);
+            }
             self.publish(&project, false, published);
-            if let Some(store) = store.as_ref().filter(|_| rebuilt && project.listed_bytes() > WORTH_STORING_BYTES) {
+            if let Some(store) = store.as_ref().filter(|_| rebuilt && is_large) {
                 project.store(store).unwrap_or_else(|error| tracing::warn!("the index was not cached: {error}"));
+                store_at = None;
             }
         }
     }
 
-    fn next_work(&self) -> Option<MutexGuard<'_, State>> {
+    /// Waits for buffers, for a scan to be due, or for `alarm`. `None` once the handle is gone.
+    fn next_work(&self, alarm: Option<Instant>) -> Option<MutexGuard<'_, State>> {
         let mut state = self.state.lock();
         while !state.closed && state.waiting.is_empty() {
-            match state.scan_at {
+            match state.scan_at.into_iter().chain(alarm).min() {
                 Some(due) if due <= Instant::now() => break,
                 Some(due) => drop(self.changed.wait_until(&mut state, due)),
                 None => self.changed.wait(&mut state),

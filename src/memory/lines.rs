@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::workspace::secrets;
+use crate::workspace::secrets::WITHHELD;
 use crate::{limits, text};
 
 /// The line that stands where text was left out, so that no match crosses it.
@@ -12,16 +12,13 @@ const BREAK: &str = "\0";
 /// The bit of an indent that says it is made of tabs.
 const TABS: u8 = 0x80;
 
-/// The lines of `source` that may be learned from, without trailing space; `None` for each of the others.
+/// The lines of `source` without trailing space; `None` for each that is too long to learn from.
 pub(crate) fn learnable(source: &str) -> impl Iterator<Item = Option<&str>> {
-    let mut credentials = secrets::credentials(source.as_bytes()).into_iter().peekable();
-    text::lines(source).map(move |line| {
-        let secret = std::iter::from_fn(|| credentials.next_if(|&at| at < line.end)).count() > 0;
-        (!secret && line.len() <= limits::LEARNED_LINE_BYTES).then(|| source[line].trim_end())
-    })
+    text::lines(source).map(|line| (line.len() <= limits::LEARNED_LINE_BYTES).then(|| source[line].trim_end()))
 }
 
 /// Lines with their indents set aside and with no blank ones, so that layout and line ends never break a match.
+/// No match goes into a value that was withheld.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Lines {
     /// Each line between two line feeds.
@@ -103,6 +100,11 @@ impl Lines {
         self.line(index) == BREAK
     }
 
+    /// Whether a line is a break or lacks a value.
+    pub fn is_incomplete(&self, index: usize) -> bool {
+        self.line(index).contains(WITHHELD)
+    }
+
     /// A line's indent, as it was written.
     pub fn indent(&self, index: usize) -> String {
         let indent = self.indents[index];
@@ -118,6 +120,6 @@ impl Lines {
 
     /// Lines as source text again, each with its indent and a line feed.
     pub fn render(&self, range: Range<usize>) -> String {
-        range.map(|index| format!("{}{}\n", self.indent(index), self.line(index))).collect()
+        range.map(|index| format!("{}{}\n", self.indent(index), self.line(index).replace(WITHHELD, ""))).collect()
     }
 }

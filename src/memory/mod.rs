@@ -3,6 +3,7 @@
 //! It is keyed on text, so it serves any model, and answers with none.
 
 mod analogy;
+mod dialect;
 mod index;
 mod indexer;
 mod lines;
@@ -14,12 +15,11 @@ mod shelf;
 mod similar;
 mod sketch;
 mod stored;
-mod watch;
 
+pub(crate) use dialect::Dialect;
 pub(crate) use indexer::Indexer;
 pub(crate) use lines::{Lines, learnable};
 pub(crate) use names::Names;
 pub(crate) use project::Origin;
 pub(crate) use shelf::Shelf;
 pub(crate) use similar::{Excerpt, Place, similar};
-pub(crate) use watch::Watch;

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::{Index, Part};
 use super::lines::Lines;
 use super::shelf::Source;
-use crate::syntax::{self, Language};
-use crate::workspace::{self, Listing, Stamp};
+use crate::syntax::Language;
+use crate::workspace::secrets::{self, Census, Fingerprint};
+use crate::workspace::{self, Access, Stamp, Tracker};
 use crate::{limits, text};
 
 /// What a file's indexed text was read from.
@@ -21,73 +22,108 @@ pub(crate) enum Origin {
     Buffer(u64),
 }
 
+/// What is known of an indexed file besides its lines.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub(super) struct Known {
+    origin: Origin,
+    /// Its private values, each once.
+    values: Vec<Fingerprint>,
+    /// Those of them that are in its lines, because enough files have them.
+    shared: Vec<u64>,
+}
+
 /// A large index that is seldom rebuilt, and a small one of the files that differ from it.
-#[derive(Debug)]
 pub(crate) struct Project {
     pub(super) root: PathBuf,
-    /// Folders that are left out.
-    fenced: Vec<PathBuf>,
-    /// Extensions that are indexed although they have no grammar, because such a file has been opened.
-    extensions: BTreeSet<String>,
+    pub(super) disk: Tracker,
     buffers: BTreeMap<PathBuf, (Arc<str>, u64)>,
-    pub(super) listing: Listing,
-    pub(super) origins: FxHashMap<PathBuf, Origin>,
+    pub(super) known: FxHashMap<PathBuf, Known>,
+    census: Census,
+    /// The files and buffers that have changed since they were indexed.
+    touched: BTreeSet<PathBuf>,
+    /// Whether the indexed files may be others than the listed ones in more than that.
+    is_partial: bool,
     pub(super) base: Source,
     pub(super) changed: BTreeMap<PathBuf, Lines>,
     overlay: Source,
+    is_overlay_stale: bool,
+    /// Whether the large index has text that may no longer be kept anywhere.
+    pub(super) has_withdrawn_text: bool,
 }
 
 impl Project {
-    pub fn new(root: &Path, fenced: Vec<PathBuf>) -> Self {
+    /// `on_change` is called, on another thread, when a [`Self::scan`] is due.
+    pub fn new(root: &Path, fenced: Vec<PathBuf>, on_change: impl Fn() + Send + Sync + 'static) -> Self {
         Self {
             root: root.to_owned(),
-            fenced,
-            extensions: BTreeSet::new(),
+            disk: Tracker::new(root, fenced, on_change),
             buffers: BTreeMap::new(),
-            listing: Listing::default(),
-            origins: FxHashMap::default(),
+            known: FxHashMap::default(),
+            census: Census::default(),
+            touched: BTreeSet::new(),
+            is_partial: true,
             base: Source::default(),
             changed: BTreeMap::new(),
             overlay: Source::default(),
+            is_overlay_stale: false,
+            has_withdrawn_text: false,
         }
     }
 
-    /// Starts again from an index that was built earlier from `origins`.
-    pub(super) fn take_up(&mut self, base: Source, origins: FxHashMap<PathBuf, Origin>) {
-        (self.base, self.origins, self.changed, self.overlay) = (base, origins, BTreeMap::new(), Source::default());
+    /// Starts again from an index that was built earlier from the `known` files.
+    pub(super) fn take_up(&mut self, mut base: Source, known: FxHashMap<PathBuf, Known>) {
+        base.hidden = base.index.files.iter().map(|file| !known.contains_key(&file.path)).collect();
+        self.census = Census::default();
+        known.values().for_each(|file| self.census.add(&file.values));
+        (self.base, self.known, self.changed, self.overlay) = (base, known, BTreeMap::new(), Source::default());
+        self.is_partial = true;
     }
 
     pub fn sources(&self) -> [Source; 2] {
         [self.base.clone(), self.overlay.clone()]
     }
 
+    fn is_shared(&self, path: &Path) -> bool {
+        workspace::access(Some(&self.root), path) == Access::Full
+    }
+
     /// Lets an open buffer override its file, or with `None` returns to the file. True if a new [`Self::scan`] is due.
     pub fn set_buffer(&mut self, path: PathBuf, text: Option<Arc<str>>) -> bool {
-        let allowed = || workspace::access(Some(&self.root), &path) == workspace::Access::Full;
-        let Some(text) = text.filter(|text| text.len() <= limits::INDEXED_FILE_BYTES && allowed()) else {
+        self.touched.insert(path.clone());
+        let Some(text) = text.filter(|text| text.len() <= limits::INDEXED_FILE_BYTES && self.is_shared(&path)) else {
             self.buffers.remove(&path);
             return false;
         };
-        let extension = syntax::extension(&path);
-        let new_kind = Language::of_file(&path).is_none() && !extension.is_empty() && self.extensions.insert(extension);
-        let hash = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
+        let (is_new_kind, hash) = (self.disk.want_like(&path), xxhash_rust::xxh3::xxh3_64(text.as_bytes()));
         self.buffers.insert(path, (text, hash));
-        new_kind
+        is_new_kind
     }
 
-    /// Lists the files on disk.
-    pub fn scan(&mut self) {
-        let wanted =
-            |path: &Path| Language::of_file(path).is_some() || self.extensions.contains(&syntax::extension(path));
-        self.listing = workspace::list(&self.root, self.fenced.clone(), wanted);
+    /// Looks at what has changed on disk, and gives the files that are gone or now ignored.
+    pub fn scan(&mut self) -> BTreeSet<PathBuf> {
+        let mut changed = self.disk.refresh();
+        let gone: BTreeSet<PathBuf> =
+            changed.iter().filter(|path| !self.disk.files().contains_key(*path)).cloned().collect();
+        self.has_withdrawn_text |= gone.iter().any(|path| self.base.index.file_named(path).is_some());
         // The ignore files may have changed since a buffer was opened.
-        self.buffers.retain(|path, _| workspace::access(Some(&self.root), path) == workspace::Access::Full);
+        let is_barred = |path: &&PathBuf| !self.disk.files().contains_key(*path) && !self.is_shared(path);
+        for path in self.buffers.keys().filter(is_barred).cloned().collect::<Vec<_>>() {
+            self.buffers.remove(&path);
+            changed.insert(path);
+        }
+        self.touched.append(&mut changed);
+        gone
+    }
+
+    fn origin(&self, path: &Path) -> Option<Origin> {
+        let buffer = self.buffers.get(path).map(|(_, hash)| Origin::Buffer(*hash));
+        buffer.or_else(|| self.disk.files().get(path).copied().map(Origin::Disk))
     }
 
     /// The open buffers, and as many listed files as fit in `room`, those nearest to `focus` first.
-    fn wanted(&self, focus: Option<&Path>, mut room: usize) -> FxHashMap<PathBuf, Origin> {
-        let mut files: Vec<&(PathBuf, Stamp)> = self.listing.files.iter().collect();
-        if let Some(focus) = focus.filter(|_| self.listed_bytes() > room) {
+    fn wanted(&self, focus: Option<&Path>, mut room: usize) -> FxHashSet<&PathBuf> {
+        let mut files: Vec<(&PathBuf, &Stamp)> = self.disk.files().iter().collect();
+        if let Some(focus) = focus.filter(|_| self.disk.bytes() > room) {
             let open: Vec<&Path> =
                 [focus].into_iter().chain(self.buffers.keys().take(32).map(PathBuf::as_path)).collect();
             let shared =
@@ -98,62 +134,115 @@ impl Project {
         }
         let fitting = files.into_iter().map_while(|(path, stamp)| {
             room = room.checked_sub(stamp.bytes as usize)?;
-            Some((path.clone(), Origin::Disk(*stamp)))
+            Some(path)
         });
-        fitting.chain(self.buffers.iter().map(|(path, (_, hash))| (path.clone(), Origin::Buffer(*hash)))).collect()
+        fitting.chain(self.buffers.keys()).collect()
     }
 
-    pub fn listed_bytes(&self) -> usize {
-        self.listing.files.iter().map(|(_, stamp)| stamp.bytes as usize).sum()
-    }
-
-    /// Indexes what has changed, within `room` bytes of files. True if the large index was rebuilt.
-    pub fn update(&mut self, focus: Option<&Path>, room: usize) -> bool {
-        let wanted = self.wanted(focus, room);
-        let mut dirty = false;
-        for gone in self.origins.keys().filter(|path| !wanted.contains_key(*path)) {
-            self.base.hide(gone);
-            dirty |= self.changed.remove(gone).is_some();
+    /// The files to index again, each with where to read it from, or `None` to drop it.
+    fn work(&mut self, focus: Option<&Path>, room: usize) -> Vec<(PathBuf, Option<Origin>)> {
+        let (touched, is_over) = (std::mem::take(&mut self.touched), self.disk.bytes() > room);
+        if !std::mem::replace(&mut self.is_partial, is_over) && !is_over {
+            return touched.into_iter().map(|path| (path.clone(), self.origin(&path))).collect();
         }
-        for (path, _) in wanted.iter().filter(|(path, origin)| self.origins.get(*path) != Some(origin)) {
-            let lines = match self.buffers.get(path) {
-                Some((text, _)) => Lines::of(text.trim_start_matches('\u{feff}')),
-                None => Lines::of(&workspace::read_text(path).unwrap_or_default()),
-            };
-            dirty |= self.changed.remove(path).is_some();
-            match self
-                .base
-                .index
-                .file_named(path)
-                .filter(|&file| self.base.index.span(file).as_bytes() == lines.bytes())
-            {
-                Some(file) => self.base.hidden[file] = false,
-                None => {
-                    self.base.hide(path);
-                    self.changed.insert(path.clone(), lines);
-                    dirty = true;
-                }
+        let wanted = self.wanted(focus, room);
+        let dropped = self.known.keys().filter(|path| !wanted.contains(path)).map(|path| (path.clone(), None));
+        let stale = wanted.iter().filter(|path| self.known.get(**path).map(|file| file.origin) != self.origin(path));
+        dropped.chain(stale.map(|&path| (path.clone(), self.origin(path)))).collect()
+    }
+
+    /// The lines of a file's text that other files may learn from, and what else is to be known of it.
+    fn digest(&self, path: &Path, source: &str, origin: Origin) -> (Lines, Known) {
+        let source = if workspace::is_generated(path, source) { "" } else { source.trim_start_matches('\u{feff}') };
+        let (mut known, mut withheld) = (Known { origin, values: Vec::new(), shared: Vec::new() }, Vec::new());
+        for value in secrets::private_values(source, Language::detect("", path)) {
+            let fingerprint = *known.values.push_mut(Fingerprint::of(source, &value));
+            if value.is_secret || !self.census.is_shared(fingerprint.hash) {
+                withheld.push(value.range);
+            } else {
+                known.shared.push(fingerprint.hash);
             }
         }
-        self.origins = wanted;
-        if !dirty {
-            return false;
-        }
+        known.values.sort_unstable();
+        known.values.dedup();
+        known.shared.sort_unstable();
+        known.shared.dedup();
+        (Lines::of(&secrets::replaced(source, withheld, |_| secrets::WITHHELD.into())), known)
+    }
 
+    /// Reads a file again, or drops it. True if its private values are not what they were.
+    fn index(&mut self, path: &Path, origin: Option<Origin>) -> bool {
+        let new = origin.map(|origin| match self.buffers.get(path) {
+            Some((text, _)) => self.digest(path, text, origin),
+            None => self.digest(path, &workspace::read_source(path).unwrap_or_default(), origin),
+        });
+        let old = self.known.remove(path).map(|old| old.values).unwrap_or_default();
+        self.census.remove(&old);
+        self.is_overlay_stale |= self.changed.remove(path).is_some();
+        self.base.hide(path);
+        let Some((lines, known)) = new else { return !old.is_empty() };
+        self.census.add(&known.values);
+        let is_same = |&file: &usize| self.base.index.span(file).as_bytes() == lines.bytes();
+        match self.base.index.file_named(path).filter(is_same).filter(|_| self.disk.files().contains_key(path)) {
+            Some(file) => self.base.hidden[file] = false,
+            None => {
+                self.changed.insert(path.to_owned(), lines);
+                self.is_overlay_stale = true;
+            }
+        }
+        let differs = known.values != old;
+        self.known.insert(path.to_owned(), known);
+        differs
+    }
+
+    /// Reads those files again that have a value which has just come to stand in enough files, or no longer does.
+    fn follow_census(&mut self) {
+        let shared = |file: &Known| -> Vec<u64> {
+            file.values.iter().map(|value| value.hash).filter(|&hash| self.census.is_shared(hash)).collect()
+        };
+        let stale: Vec<(PathBuf, Known)> = self
+            .known
+            .iter()
+            .filter(|(_, file)| shared(file) != file.shared)
+            .map(|(path, file)| (path.clone(), file.clone()))
+            .collect();
+        for (path, file) in stale {
+            self.has_withdrawn_text |= file.shared.iter().any(|&hash| !self.census.is_shared(hash));
+            self.index(&path, Some(file.origin));
+        }
+    }
+
+    /// Indexes what has changed, within `room` bytes of files. True if the large index was rebuilt, which it is when much
+    /// has changed, or if that is `forced`.
+    pub fn update(&mut self, focus: Option<&Path>, room: usize, forced: bool) -> bool {
+        let mut census_differs = false;
+        for (path, origin) in self.work(focus, room) {
+            census_differs |= self.index(&path, origin);
+        }
+        if census_differs {
+            self.follow_census();
+        }
+        (std::mem::take(&mut self.is_overlay_stale) || forced) && self.rebuild(forced)
+    }
+
+    /// Builds the small index, and the large one too if it is due. True if it was.
+    fn rebuild(&mut self, forced: bool) -> bool {
         // Unsaved text stays in the small index, because the large one is written to the cache.
-        let is_saved = |path: &PathBuf, lines: &Lines| {
-            !self.buffers.contains_key(path)
-                || workspace::read_text(path).is_ok_and(|text| Lines::of(&text).bytes() == lines.bytes())
+        let is_saved = |path: &PathBuf| {
+            let is_on_disk = |text: &str| {
+                workspace::read_source(path).is_ok_and(|saved| saved == text.trim_start_matches('\u{feff}'))
+            };
+            self.disk.files().contains_key(path) && self.buffers.get(path).is_none_or(|(text, _)| is_on_disk(text))
         };
         let is_much = |parts: &[Part]| {
             let bytes: usize = parts.iter().map(|part| part.1.bytes().len()).sum();
-            bytes > (self.base.index.lines.bytes().len() / 16).max(MERGE_BYTES)
+            forced || bytes > (self.base.index.lines.bytes().len() / 16).max(MERGE_BYTES)
         };
         let mut small: Vec<Part> =
             self.changed.iter().map(|(path, lines)| (path.clone(), lines, 0..lines.len())).collect();
         let mut large: Vec<Part> = Vec::new();
         if is_much(&small) {
-            large.extend(small.extract_if(.., |(path, lines, _)| is_saved(path, lines)));
+            large.extend(small.extract_if(.., |(path, ..)| is_saved(path)));
         }
         let merge = is_much(&large);
         if merge {
@@ -193,12 +282,13 @@ mod tests {
     #[test]
     fn the_incremental_index_equals_a_fresh_one() {
         let root = tempfile::tempdir().unwrap();
-        let (mut random, mut project) = (fastrand::Rng::with_seed(7), Project::new(root.path(), Vec::new()));
+        let (mut random, mut project) = (fastrand::Rng::with_seed(7), Project::new(root.path(), Vec::new(), || ()));
         let mut buffers = BTreeMap::new();
         for step in 0..300 {
             let path = root.path().join(format!("{}.py", random.usize(..6)));
             // Each text has a length of its own, as the clock may not tick between two writes.
-            let text = format!("value = {}\n", random.usize(..3)).repeat(random.usize(1..9)) + &"\n".repeat(step * 100);
+            let text =
+                format!("value = 'x7q{}z'\n", random.usize(..3)).repeat(random.usize(1..9)) + &"\n".repeat(step * 100);
             match random.usize(..4) {
                 0 => std::fs::write(&path, text).unwrap(),
                 1 => drop(std::fs::remove_file(&path)),
@@ -208,13 +298,14 @@ mod tests {
                     project.set_buffer(path, text);
                 }
             }
-            let mut fresh = Project::new(root.path(), Vec::new());
+            let mut fresh = Project::new(root.path(), Vec::new(), || ());
             for (path, text) in buffers.clone() {
                 fresh.set_buffer(path, text);
             }
             for project in [&mut project, &mut fresh] {
+                project.disk.doubt(root.path());
                 project.scan();
-                project.update(None, usize::MAX);
+                project.update(None, usize::MAX, step % 50 == 0);
             }
             assert_eq!(contents(&project), contents(&fresh), "step {step}");
         }
@@ -227,9 +318,9 @@ mod tests {
             std::fs::create_dir(root.path().join(folder)).unwrap();
             std::fs::write(root.path().join(folder).join("x.py"), "value = 1\n").unwrap();
         }
-        let mut project = Project::new(root.path(), Vec::new());
+        let mut project = Project::new(root.path(), Vec::new(), || ());
         project.scan();
-        project.update(Some(&root.path().join("c/open.py")), 15);
+        project.update(Some(&root.path().join("c/open.py")), 15, false);
         assert_eq!(contents(&project).into_keys().collect::<Vec<_>>(), [root.path().join("c/x.py")]);
     }
 }

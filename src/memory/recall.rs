@@ -143,13 +143,21 @@ impl<'a> Recall<'a> {
         let context = [self.above, line].concat();
         let lengths = level_lengths(&context, pending.len().min(line.len()));
         let mut found = self.on_page(&context, &lengths);
-        for (index, source) in self.library.shelf.sources().into_iter().enumerate() {
+        let shelf = self.library.shelf;
+        let in_name = line.last().is_some_and(|&last| is_word(last));
+        let native = (1..).zip(shelf.sources()).map(|(number, source)| (number, source, false));
+        let foreign = (2..).zip(&shelf.foreign).map(|(number, source)| (number, source, true));
+        for (number, source, only_names) in
+            native.chain(foreign.filter(|(_, source, _)| in_name && source.visible().next().is_some()))
+        {
             for (level, &length) in lengths.iter().enumerate() {
                 let starts = source.sample(&context[context.len() - length..], SAMPLE);
                 if starts.is_empty() {
                     break;
                 }
-                found.extend(starts.into_iter().map(|start| (index + 1, start + length, 1 << level)));
+                let goes_on = |&end: &usize| source.index.lines.bytes().get(end).is_some_and(|&next| is_word(next));
+                let ends = starts.into_iter().map(|start| start + length).filter(|end| !only_names || goes_on(end));
+                found.extend(ends.map(|end| (number, end, 1 << level)));
             }
         }
         found.sort_unstable();
@@ -157,6 +165,10 @@ impl<'a> Recall<'a> {
         let (mut votes, mut next) = (Votes::default(), pending.to_vec());
         let mut first = |rest: &[u8]| {
             let rest = &rest[..rest.len().min(UNIT_BYTES)];
+            let rest = match memchr(0, rest) {
+                Some(0) => return None,
+                withheld => &rest[..withheld.unwrap_or(rest.len())],
+            };
             next.truncate(pending.len());
             next.extend(&rest[..memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)]);
             units.first(if next.is_empty() { b"\n" } else { &next })
@@ -165,7 +177,7 @@ impl<'a> Recall<'a> {
         for same in found.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let (source, end, _) = same[0];
             let rest = &self.library.lines(source).bytes()[end..];
-            if rest.first().is_none_or(|&byte| byte == 0) {
+            if rest.is_empty() {
                 continue;
             }
             let Some(unit) = first(rest) else { continue };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Dialect;
 use super::index::{Index, Part};
 use super::similar::Address;
 
@@ -28,6 +29,12 @@ impl Source {
         if let Some(file) = self.index.file_named(path) {
             self.hidden[file] = true;
         }
+    }
+
+    /// A copy in which only the files of the `wanted` dialects count.
+    fn only(&self, wanted: impl Fn(Dialect) -> bool) -> Self {
+        let hidden = self.index.files.iter().zip(&self.hidden).map(|(file, &hidden)| hidden || !wanted(file.dialect));
+        Self { index: self.index.clone(), hidden: hidden.collect() }
     }
 
     pub fn visible(&self) -> impl Iterator<Item = usize> {
@@ -56,11 +63,20 @@ pub(crate) struct Shelf {
     pub related: Source,
     /// The rest: the large index, and the small one of files changed since it was built.
     pub rest: [Source; 2],
+    /// The files of those two indexes that are in other languages. They give names, and nothing else.
+    pub foreign: [Source; 2],
     /// The places last found to be like the cursor's, and the page that they are for.
     pub(super) similar: Mutex<Option<(PageId, Vec<Address>)>>,
 }
 
 impl Shelf {
+    /// The shelf of a document that lines of the `suiting` dialects suit.
+    pub(super) fn new(sources: [Source; 2], suiting: &[Dialect]) -> Self {
+        let [rest, foreign] = [true, false]
+            .map(|suits| sources.each_ref().map(|source| source.only(|dialect| suiting.contains(&dialect) == suits)));
+        Self { rest, foreign, ..Self::default() }
+    }
+
     pub fn sources(&self) -> [&Source; 3] {
         [&self.related, &self.rest[0], &self.rest[1]]
     }

@@ -10,6 +10,7 @@ use crate::document::Document;
 use crate::memory::learnable;
 use crate::syntax::{Definition, Kind};
 use crate::text;
+use crate::workspace::secrets::{self, WITHHELD};
 
 /// How much of a definition's code is kept. What a long one does shows near its start.
 const CODE_BYTES: usize = 2_500;
@@ -22,7 +23,7 @@ pub(crate) struct Entry {
     /// The line of its name, from 0, and that line up to the name.
     pub line: u32,
     pub before_name: String,
-    /// Its lines, less their common indent, with no comments, blank lines or credentials.
+    /// Its lines, less their common indent, with no comments, blank lines or private values.
     pub code: String,
     /// Whether `code` is all of a definition that has a body.
     pub whole: bool,
@@ -70,7 +71,7 @@ fn bare_code(source: &str, definition: &Definition, comments: &[Range<usize>]) -
     bare += &source[at.min(end)..end];
     let indent = text::indent(&source[text::line_at(source, start).start..start]);
     let (mut code, mut whole) = (String::new(), end == definition.range.end);
-    for line in learnable(&bare).filter(|line| *line != Some("")) {
+    for line in learnable(&bare.replace(WITHHELD, "")).filter(|line| *line != Some("")) {
         let line = line.map(|line| line.strip_prefix(indent).unwrap_or(line));
         match line.filter(|line| code.len() + line.len() < CODE_BYTES) {
             Some(line) => code.extend([if code.is_empty() { "" } else { "\n" }, line]),
@@ -90,20 +91,25 @@ impl Entry {
     /// Those whose definitions reach into `range`.
     pub fn within(document: &Document, range: Range<usize>) -> Vec<(Self, Definition)> {
         let Some(tree) = document.tree(&|| false) else { return Vec::new() };
-        let (source, definitions) = (&*document.text, tree.definitions(document.language, &document.text, range));
+        let definitions = tree.definitions(document.language, &document.text, range);
         let reach = definitions.iter().map(|found| found.range.clone()).reduce(|a, b| a.start..a.end.max(b.end));
         let Some(comments) = reach.map(|reach| tree.comments_within(reach)) else { return Vec::new() };
+        let source = &*secrets::blanked(&document.text, document.language);
         let starts: Vec<usize> = text::lines(source).map(|line| line.start).collect();
         let entry = |definition: Definition| {
             let line = starts.partition_point(|&start| start <= definition.name.start) - 1;
             // A name on a line that may not be learned from, such as minified code, is left out with it.
             let end = starts.get(line + 1).copied().unwrap_or(source.len());
             (end - starts[line] <= crate::limits::LEARNED_LINE_BYTES).then_some(())?;
-            learnable(&source[starts[line]..end]).next()??;
             let (code, whole) = bare_code(source, &definition, &comments);
-            let (summary, tag) = definition.doc.clone().map(|doc| first_sentence(&source[doc])).unwrap_or_default();
-            let (name, has_body) = (source[definition.name.clone()].into(), definition.body.is_some());
-            let before_name = source[starts[line]..definition.name.start].trim_start_matches('\u{feff}').into();
+            let (summary, tag) = definition
+                .doc
+                .clone()
+                .map(|doc| first_sentence(&source[doc].replace(WITHHELD, "")))
+                .unwrap_or_default();
+            let (name, has_body) = (source[definition.name.clone()].replace(WITHHELD, " "), definition.body.is_some());
+            let before_name =
+                source[starts[line]..definition.name.start].trim_start_matches('\u{feff}').replace(WITHHELD, " ");
             let (kind, line, whole) = (definition.kind, line as u32, whole && has_body);
             Some((Self { kind, name, line, before_name, code, whole, has_body, summary, tag }, definition))
         };
@@ -151,12 +157,12 @@ mod tests {
     }
 
     #[test]
-    fn code_has_no_comments_and_no_credentials() {
+    fn code_has_no_comments_and_no_secrets() {
         let text = "class A:\n    def f(self):\n        '''Does a thing.'''\n        # why\n\n        password = 'hunter22'\n        return 1  # so\n";
         let (entry, _) = &Entry::all(&Document::new(text, Language::detect("python", "".as_ref())))[0];
         assert_eq!(
             (&*entry.code, &*entry.summary, entry.line, entry.whole),
-            ("def f(self):\n    return 1", "Does a thing.", 1, false)
+            ("def f(self):\n    password = ''\n    return 1", "Does a thing.", 1, true)
         );
     }
 }

@@ -1,5 +1,6 @@
 //! Searches one workspace root. Nothing of it exists until the root is first searched.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
@@ -45,6 +46,8 @@ pub(super) struct State {
     pub stage: Stage,
     pub pace: Pace,
     pub scan_at: Option<Instant>,
+    /// Files that stood open, and that the next scan must look at whether or not they have changed.
+    pub closed_buffers: BTreeSet<PathBuf>,
     /// Why there are no vectors, and when a query may have them tried again.
     pub fault: Option<(String, Instant)>,
     /// Whether a query has left work to do.
@@ -148,6 +151,7 @@ impl Finder {
             stage: Stage::Reading,
             pace: Pace::Gentle,
             scan_at: Some(Instant::now()),
+            closed_buffers: BTreeSet::new(),
             fault,
             nudged,
             waiting,
@@ -209,8 +213,12 @@ impl Finder {
         let mut changed = false;
         for (path, document) in buffers {
             let origin = Origin::Buffer(xxh3_64(document.text.as_bytes()));
-            if catalogue.read().origin(path) != Some(origin) && self.shared.may_read(path) {
-                let cards = cards(document, &mut lexicon);
+            let known = catalogue.read().origin(path);
+            if !self.shared.may_read(path) {
+                catalogue.write().remove(path);
+            } else if known != Some(origin) {
+                let is_generated = workspace::is_generated(path, &document.text);
+                let cards = if is_generated { Vec::new() } else { cards(document, &mut lexicon) };
                 catalogue.write().put(path, origin, cards);
                 changed = true;
             }
@@ -218,6 +226,7 @@ impl Finder {
         self.shared.change(|state| {
             state.nudged |= state.fault.as_ref().map_or(changed, |fault| fault.1 <= Instant::now());
             state.scan_at = if closed.is_empty() { state.scan_at } else { Some(Instant::now()) };
+            state.closed_buffers.extend(closed);
         });
     }
 

@@ -1,5 +1,6 @@
 //! The thread that keeps a root's catalogue up to date: it reads files, then makes vectors, then tunes the adapter.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,13 +16,14 @@ use super::finder::{Pace, Shared, Stage, cards};
 use super::pool::Lexicon;
 use super::{Pair, transfer};
 use crate::error::{AtPath, Error, Result};
-use crate::memory::{Origin, Watch};
+use crate::memory::Origin;
 use crate::progress::Progress;
-use crate::syntax::Language;
-use crate::{cache, corpus, limits, threads, workspace};
+use crate::workspace::stored::{self, Record, Store};
+use crate::workspace::{Stamp, Tracker};
+use crate::{corpus, limits, threads};
 
 /// Changes whenever the stored layout, an entry or a vector does.
-const FORMAT: u64 = 1;
+const FORMAT: u32 = 2;
 /// Changes on disk come in bursts, and are read once this long has passed since the first.
 const DISK_DELAY: Duration = Duration::from_millis(100);
 /// How soon a change is stored while the index is first built, and how soon once it is whole. It is stored at the end too.
@@ -39,7 +41,7 @@ struct Tuning {
     matrices: Vec<(usize, Vec<f32>)>,
 }
 
-type Stored = (Vec<(PathBuf, Origin, Vec<Card>)>, Tuning);
+type StoredFile = (PathBuf, Origin, Vec<Card>);
 
 /// An even sample of at most [`MOST_PAIRS`] items.
 fn thinned<T>(items: Vec<T>) -> Vec<T> {
@@ -47,17 +49,18 @@ fn thinned<T>(items: Vec<T>) -> Vec<T> {
     items.into_iter().step_by(step).collect()
 }
 
-fn folder() -> Result<PathBuf> {
-    Ok(cache::folder()?.join("search"))
-}
-
 /// Deletes the stored index of a root that is gone for good.
 pub(crate) fn forget(root: &Path) {
-    folder().into_iter().for_each(|folder| drop(std::fs::remove_file(cache::path_for_root(&folder, root))));
+    stored::forget(root, |_| true);
 }
 
 pub(super) struct Keeper {
     shared: Arc<Shared>,
+    disk: Tracker,
+    /// What the cache had, until the files have first been read.
+    restored: Vec<StoredFile>,
+    /// Whether the root has more source than is searched.
+    is_over_limit: bool,
     tuning: Tuning,
     /// When the catalogue first differed from the stored one.
     changed: Option<Instant>,
@@ -68,14 +71,15 @@ pub(super) struct Keeper {
 impl Keeper {
     pub fn run(shared: Arc<Shared>) {
         let watched = shared.clone();
-        let mut watch = Watch::new(move || {
+        let disk = Tracker::new(&shared.root, shared.fenced.clone(), move || {
             watched.change(|state| state.scan_at = state.scan_at.or(Some(Instant::now() + DISK_DELAY)))
         });
-        let mut keeper = Self { shared: shared.clone(), tuning: Tuning::default(), changed: None, whole: false };
-        let mut restored = keeper.restore();
+        let (tuning, restored) = restore(&shared.root).unwrap_or_default();
+        let mut keeper =
+            Self { shared: shared.clone(), disk, restored, is_over_limit: false, tuning, changed: None, whole: false };
         while let Some(scan) = shared.next_work(keeper.store_at()) {
             let fault = shared.state.lock().fault.clone().filter(|fault| Instant::now() < fault.1);
-            let (stage, fault) = match keeper.work(scan.then_some(&mut watch), &mut restored, fault.is_some()) {
+            let (stage, fault) = match keeper.work(scan, fault.is_some()) {
                 Ok(more) => (if more { Stage::Encoding } else { Stage::Ready }, fault),
                 Err(Error::Interrupted) => break,
                 Err(error) => (Stage::Ready, Some((error.to_string(), Instant::now() + RETRY))),
@@ -90,6 +94,7 @@ impl Keeper {
         if keeper.changed.is_some() {
             keeper.store();
         }
+        stored::sweep();
     }
 
     fn store_at(&self) -> Option<Instant> {
@@ -97,14 +102,9 @@ impl Keeper {
     }
 
     /// Does the next piece of work, and says whether there may be more. What has just `failed` is not tried again.
-    fn work(
-        &mut self,
-        scan: Option<&mut Watch>,
-        restored: &mut Vec<(PathBuf, Origin, Vec<Card>)>,
-        failed: bool,
-    ) -> Result<bool> {
-        if let Some(watch) = scan {
-            return self.scan(watch, std::mem::take(restored)).map(|()| true);
+    fn work(&mut self, scan: bool, failed: bool) -> Result<bool> {
+        if scan {
+            return self.scan().map(|()| true);
         }
         let shared = self.shared.clone();
         let encoder = match shared.encoder.get() {
@@ -122,28 +122,44 @@ impl Keeper {
         if self.shared.state.lock().pace == Pace::Hurried { self.shared.settings.thread_count() } else { 1 }
     }
 
-    /// Brings the catalogue up to date with the disk. What is `restored` is used only where its file is as it was.
-    fn scan(&mut self, watch: &mut Watch, restored: Vec<(PathBuf, Origin, Vec<Card>)>) -> Result<()> {
-        let shared = &self.shared;
-        let mut listing =
-            workspace::list(&shared.root, shared.fenced.clone(), |path| Language::of_file(path).is_some());
+    /// The paths to look at again, and those of them that are to be searched, in order and with their stamps.
+    fn changes(&mut self) -> (BTreeSet<PathBuf>, Vec<(PathBuf, Stamp)>) {
+        let mut paths = self.disk.refresh();
+        paths.append(&mut self.shared.state.lock().closed_buffers);
+        let (files, is_over_limit) = (self.disk.files(), self.disk.bytes() > limits::WORKSPACE_BYTES);
         let mut room = limits::WORKSPACE_BYTES as u64;
-        listing.files.retain(|(_, stamp)| room.checked_sub(stamp.bytes).map(|left| room = left).is_some());
-        watch.follow(&listing);
-        let listed: FxHashSet<&Path> = listing.files.iter().map(|file| &*file.0).collect();
-        let gone = shared.catalogue.read().paths(|path, origin| match origin {
-            Origin::Disk(_) => !listed.contains(path),
-            // The ignore files may have changed since it was opened.
-            Origin::Buffer(_) => !shared.may_read(path),
-        });
-        gone.iter().for_each(|path| drop(shared.catalogue.write().remove(path)));
+        let mut first_left_out = None;
+        if std::mem::replace(&mut self.is_over_limit, is_over_limit) || is_over_limit {
+            let is_left_out =
+                |(_, stamp): &(_, &Stamp)| room.checked_sub(stamp.bytes).map(|left| room = left).is_none();
+            first_left_out = files.iter().find(is_left_out).map(|file| file.0);
+            let catalogue = self.shared.catalogue.read();
+            let is_misplaced =
+                |path: &&PathBuf| catalogue.origin(path).is_some() != first_left_out.is_none_or(|first| *path < first);
+            paths.extend(files.keys().filter(is_misplaced).cloned());
+        }
+        let fitting = paths.iter().filter(|path| first_left_out.is_none_or(|first| *path < first));
+        let searched = fitting.filter_map(|path| Some((path.clone(), *files.get(path)?))).collect();
+        (paths, searched)
+    }
 
-        let is_open = |origin: Option<Origin>| matches!(origin, Some(Origin::Buffer(_)));
-        let stale = listing.files.iter().filter(|(path, stamp)| {
-            let origin = shared.catalogue.read().origin(path);
-            !is_open(origin) && origin != Some(Origin::Disk(*stamp))
-        });
-        let (stale, report) = (stale.collect::<Vec<_>>(), |progress: Progress| shared.report(progress));
+    /// Brings the catalogue up to date with the disk. What was restored is used only where its file is as it was.
+    fn scan(&mut self) -> Result<()> {
+        let ((paths, mut stale), restored) = (self.changes(), std::mem::take(&mut self.restored));
+        let (shared, is_open) = (&self.shared, |origin: Option<Origin>| matches!(origin, Some(Origin::Buffer(_))));
+        let is_searched = |path: &PathBuf| stale.binary_search_by(|file| file.0.cmp(path)).is_ok();
+        let mut gone: BTreeSet<PathBuf> = paths.into_iter().filter(|path| !is_searched(path)).collect();
+        gone.extend(restored.iter().map(|old| &old.0).filter(|path| !is_searched(path)).cloned());
+        if !gone.is_empty() {
+            stored::forget(&shared.root, |path| gone.contains(path));
+        }
+        for path in &gone {
+            if !is_open(shared.catalogue.read().origin(path)) || !shared.may_read(path) {
+                shared.catalogue.write().remove(path);
+            }
+        }
+        stale.retain(|(path, _)| !is_open(shared.catalogue.read().origin(path)));
+        let report = |progress: Progress| shared.report(progress);
         let read = threads::map(
             "Reading the code",
             &stale,
@@ -171,8 +187,7 @@ impl Keeper {
                 Ok(!is_fresh)
             },
         )?;
-        let dropped = restored.iter().any(|old| !listed.contains(&*old.0));
-        if read.contains(&true) || !gone.is_empty() || dropped {
+        if read.contains(&true) {
             self.changed.get_or_insert(Instant::now());
         }
         Ok(())
@@ -257,30 +272,24 @@ impl Keeper {
         Ok(false)
     }
 
-    /// The file is the format and a checksum, and then the contents. Unsaved text is left out.
+    /// The first record is the tuning, and each of the others one file. Unsaved text is left out.
     fn store(&mut self) {
         self.changed = None;
         let mut files = self.shared.catalogue.read().files();
         files.retain(|file| matches!(file.1, Origin::Disk(_)) && file.0.to_str().is_some());
-        let contents = postcard::to_stdvec(&(files, &self.tuning)).expect("plain data");
-        let header = [FORMAT, xxhash_rust::xxh3::xxh3_64(&contents)];
-        folder()
-            .and_then(|folder| {
-                cache::write_for_root(&folder, &self.shared.root, &[bytemuck::cast_slice(&header), &contents])
-            })
+        let tuning = postcard::to_stdvec(&self.tuning).expect("plain data");
+        let encoded: Vec<Vec<u8>> = files.iter().map(|file| postcard::to_stdvec(file).expect("plain data")).collect();
+        let records = files.into_iter().zip(&encoded).map(|(file, bytes)| Record { sources: vec![file.0], bytes });
+        let records = [Record { sources: Vec::new(), bytes: &tuning }].into_iter().chain(records).collect();
+        Store::search()
+            .and_then(|store| store.write(&self.shared.root, FORMAT, records))
             .unwrap_or_else(|error| tracing::warn!("the search index was not cached: {error}"));
     }
+}
 
-    /// What was stored. Nothing if it is damaged or of another format.
-    fn restore(&mut self) -> Vec<(PathBuf, Origin, Vec<Card>)> {
-        let read = || -> Option<Stored> {
-            let bytes = std::fs::read(cache::path_for_root(&folder().ok()?, &self.shared.root)).ok()?;
-            let (header, contents) = bytes.split_at_checked(16)?;
-            let expected = [FORMAT, xxhash_rust::xxh3::xxh3_64(contents)];
-            postcard::from_bytes(Some(contents).filter(|_| header == bytemuck::cast_slice::<_, u8>(&expected))?).ok()
-        };
-        let (files, tuning) = read().unwrap_or_default();
-        self.tuning = tuning;
-        files
-    }
+/// What was stored, up to the first damage.
+fn restore(root: &Path) -> Option<(Tuning, Vec<StoredFile>)> {
+    let mut records = Store::search().ok()?.open(root, FORMAT)?;
+    let tuning = postcard::from_bytes(&records.read()?).ok()?;
+    Some((tuning, std::iter::from_fn(|| postcard::from_bytes(&records.read()?).ok()).collect()))
 }

@@ -17,11 +17,19 @@ pub struct Language {
     ids: Vec<String>,
     extensions: Vec<String>,
     /// How a line that is only a comment starts.
-    comments: Vec<String>,
+    pub(crate) comments: Vec<String>,
     /// How a line that only imports starts.
     imports: Vec<String>,
     /// The characters that open and close a string.
     pub(crate) quotes: String,
+    /// Those of them whose strings can span lines, and those in whose strings a backslash escapes nothing.
+    pub(crate) long_quotes: String,
+    pub(crate) raw_quotes: String,
+    /// Whether it is a programming language, in which a value needs quotes.
+    #[serde(skip)]
+    pub(crate) program: bool,
+    /// Whether `let` may declare a name again in the same block.
+    pub(crate) shadows: bool,
     /// Whether a block can end with no closing bracket.
     pub(crate) offside: bool,
     /// What stands before and after a doc comment of one line.
@@ -56,9 +64,22 @@ impl Grammar {
 
 impl Default for Language {
     fn default() -> Self {
-        let [ids, extensions, comments, imports] = Default::default();
-        let (quotes, (offside, doc, docstrings, grammar)) = ("\"'".into(), Default::default());
-        Self { name: "text", ids, extensions, comments, imports, quotes, offside, doc, docstrings, grammar }
+        Self {
+            name: "text",
+            ids: Vec::new(),
+            extensions: Vec::new(),
+            comments: Vec::new(),
+            imports: Vec::new(),
+            quotes: "\"'".into(),
+            long_quotes: "`".into(),
+            raw_quotes: String::new(),
+            program: true,
+            shadows: false,
+            offside: false,
+            doc: Default::default(),
+            docstrings: false,
+            grammar: None,
+        }
     }
 }
 
@@ -93,7 +114,11 @@ static LANGUAGES: LazyLock<Vec<Language>> = LazyLock::new(|| {
 });
 
 static TEXT: LazyLock<Language> =
-    LazyLock::new(|| Language { offside: true, quotes: "\"".into(), ..Language::default() });
+    LazyLock::new(|| Language { offside: true, quotes: "\"".into(), program: false, ..Language::default() });
+
+/// The programming languages that have no parser here.
+static UNPARSED: LazyLock<Language> =
+    LazyLock::new(|| toml::from_str(include_str!("../../grammars/unparsed.toml")).expect("valid data"));
 
 /// A file's extension in lower case; empty if it has none.
 pub(crate) fn extension(path: &Path) -> String {
@@ -109,20 +134,44 @@ impl Language {
     /// The language that an editor's id names, or else the one of the path's extension, or else plain text.
     pub fn detect(id: &str, path: &Path) -> &'static Self {
         let named = Self::all().iter().find(|language| language.ids.iter().any(|known| known == id));
-        named.or_else(|| Self::of_file(path)).unwrap_or(&TEXT)
+        let is_program =
+            || UNPARSED.ids.iter().any(|known| known == id) || UNPARSED.extensions.contains(&extension(path));
+        named.or_else(|| Self::of_file(path)).unwrap_or_else(|| if is_program() { &UNPARSED } else { &TEXT })
     }
 
     /// The usual extension of the language whose parser finds fewest errors in the start of `text`.
     pub(crate) fn guess_extension(text: &str) -> &'static str {
         let start = &text[..text.floor_char_boundary(8_000)];
-        let errors =
-            |language: &&Self| super::Tree::parse(language, start, None, &|| false).map(|tree| tree.errors_and_bytes());
+        let errors = |language: &&Self| {
+            super::Tree::parse(language, start, None, &|| false).map_or(usize::MAX, |tree| tree.errors_and_bytes())
+        };
         &Self::all().iter().min_by_key(errors).expect("there are languages").extensions[0]
     }
 
     pub(crate) fn of_file(path: &Path) -> Option<&'static Self> {
         let extension = extension(path);
         Self::all().iter().find(|language| language.extensions.contains(&extension))
+    }
+
+    /// What most editors call a file's language.
+    pub(crate) fn id_of_file(path: &Path) -> String {
+        match (&*extension(path), Self::of_file(path)) {
+            ("tsx", _) => "typescriptreact".into(),
+            ("jsx", _) => "javascriptreact".into(),
+            ("md", _) => "markdown".into(),
+            (_, Some(language)) => language.name.into(),
+            (other, None) => other.into(),
+        }
+    }
+
+    /// Whether it is parsed.
+    pub(crate) fn has_grammar(&self) -> bool {
+        self.grammar.is_some()
+    }
+
+    /// The ending that its files most often have, if it is parsed.
+    pub(crate) fn usual_extension(&self) -> Option<&str> {
+        self.extensions.first().filter(|_| self.has_grammar()).map(String::as_str)
     }
 
     /// Whether the grammar has a word of its own that is spelt so, such as `return` or `true`.

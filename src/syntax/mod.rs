@@ -13,20 +13,37 @@ pub use language::Language;
 pub(crate) use language::extension;
 use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, QueryCursor, StreamingIterator};
 
-use crate::text;
+use crate::{limits, text};
 
 /// A syntax tree. Copies are cheap.
 #[derive(Debug, Clone)]
 pub(crate) struct Tree(tree_sitter::Tree);
 
+/// Why there is no tree.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unparsed {
+    /// The language has no grammar, or the text is too long.
+    PlainText,
+    Stopped,
+    TooSlow,
+}
+
 impl Tree {
-    /// Parses `text`, reusing what it can of `old`. `None` for plain or very long text, or once `stop` says so.
-    pub fn parse(language: &Language, text: &str, old: Option<&Self>, stop: &dyn Fn() -> bool) -> Option<Self> {
+    /// Parses `text`, reusing what it can of `old`, until `stop` says so or its time is up.
+    pub fn parse(
+        language: &Language,
+        text: &str,
+        old: Option<&Self>,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<Self, Unparsed> {
+        let grammar = language.grammar.as_ref().filter(|_| text.len() <= limits::PARSED_BYTES);
         let mut parser = Parser::new();
-        parser
-            .set_language(&language.grammar.as_ref().filter(|_| text.len() <= crate::limits::PARSED_BYTES)?.parser)
-            .ok()?;
-        let mut poll = |_: &ParseState| if stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        parser.set_language(&grammar.ok_or(Unparsed::PlainText)?.parser).expect("a test loads every grammar");
+        // The thread's own time is counted, so that a busy machine gives the same result.
+        let (began, limit) = (cpu_time::ThreadTime::now(), limits::parse_time(text.len()));
+        let mut poll = |_: &ParseState| {
+            if stop() || began.elapsed() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
         let options = ParseOptions::new().progress_callback(&mut poll);
         // The grammars end no comment at a lone CR, so they are shown a line feed. The rows of an edited tree do not
         // count those, so it is not reused.
@@ -35,7 +52,8 @@ impl Tree {
             (bytes.to_mut()[at], old) = (b'\n', None);
         }
         let mut read = |offset: usize, _: Point| bytes.get(offset..).unwrap_or_default();
-        parser.parse_with_options(&mut read, old.map(|old| &old.0), Some(options)).map(Self)
+        let tree = parser.parse_with_options(&mut read, old.map(|old| &old.0), Some(options));
+        tree.map(Self).ok_or_else(|| if began.elapsed() > limit { Unparsed::TooSlow } else { Unparsed::Stopped })
     }
 
     /// The tree to reuse once `range` of `old` has been replaced by `length` bytes, which gave `new`.
@@ -177,7 +195,7 @@ mod tests {
         assert_eq!(samples.len(), Language::all().len() + 1);
         for (name, text) in samples {
             let language = Language::detect("", Path::new(name));
-            let tree = Tree::parse(language, text, None, &|| false);
+            let tree = Tree::parse(language, text, None, &|| false).ok();
             assert_eq!(tree.as_ref().map_or(0, Tree::errors), 0, "{name}");
             let found = identifiers(language, tree.as_ref(), text, 0..text.len());
             assert_eq!(found.into_iter().map(|word| &text[word]).collect::<Vec<_>>(), ["alpha", "beta"], "{name}");

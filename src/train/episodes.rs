@@ -70,6 +70,7 @@ pub(super) fn read(
     fitted: &Fitted,
     report: Report,
 ) -> Result<Vec<Episode>> {
+    let samples: Vec<Sample> = samples.into_iter().map(Sample::public).collect();
     let indexers = corpus::indexers(&samples);
     let reader = || {
         let mut model = Model::load(&Settings { threads: 1, ..settings.clone() }, report)?;

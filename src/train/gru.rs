@@ -68,12 +68,12 @@ pub struct GruSummary {
     pub curve: Vec<Validation>,
 }
 
-/// The source files under `folder` in a seeded order, without comments or credentials.
+/// The source files under `folder` in a seeded order, without comments or private values.
 fn read(folder: &Path, seed: u64, threads: usize, report: Report) -> Result<Vec<String>> {
     let mut files: Vec<_> = corpus::projects(folder)?.iter().flat_map(|root| corpus::files(root)).collect();
     fastrand::Rng::with_seed(seed).shuffle(&mut files);
     let bare = |path: &Path| {
-        let bare = corpus::without_comments(&corpus::read(path)?);
+        let bare = corpus::without_comments(&corpus::public(&corpus::read(path)?));
         Some(memory::learnable(bare.text.trim()).flatten().flat_map(|line| [line, "\n"]).collect())
     };
     let texts = threads::map("Reading the code", &files, threads, report, || Ok(()), |(), file| Ok(bare(&file.0)))?;

@@ -1,4 +1,5 @@
-//! Trains the weights in `models/`: the GRU, token rarities, the adapter's feature map, the gate, and the search adapter.
+//! Trains the weights in `models/`: the GRU, token rarities, the adapter's feature map, the gate, the search adapter,
+//! and the list of common words.
 
 mod episodes;
 mod examples;
@@ -10,6 +11,7 @@ mod readings;
 mod search;
 mod start;
 mod subwords;
+mod words;
 
 use std::path::PathBuf;
 
@@ -21,11 +23,12 @@ pub use self::gru::{GruOptions, GruSummary, Validation, gru};
 pub(crate) use self::newcomer::fit_new_model;
 pub use self::search::{SearchOptions, search};
 pub use self::start::{StartOptions, start};
+pub use self::words::words;
 pub use crate::adapt::meta::Method;
 use crate::error::{Error, Result};
 use crate::model::{Fitted, Model, Source, Vocabulary};
 use crate::progress::Report;
-use crate::{Settings, corpus, workspace};
+use crate::{Settings, corpus};
 
 /// What to train the gate on.
 #[derive(Debug, Clone, clap::Args)]
@@ -101,8 +104,8 @@ fn rarity(folder: &std::path::Path, vocabulary: &Vocabulary) -> Result<DMatrix<f
     for root in corpus::projects(folder)? {
         let files = corpus::files(&root);
         for (path, _) in files.iter().step_by(files.len().div_ceil(FILES_A_PROJECT).max(1)) {
-            let text = workspace::read_text(path).unwrap_or_default();
-            crate::text::names(&text)
+            let Some(document) = corpus::read(path) else { continue };
+            crate::text::names(&corpus::public(&document).text)
                 .flat_map(|name| vocabulary.encode(name))
                 .for_each(|token| counts[token as usize] += 1.0);
         }

@@ -75,7 +75,7 @@ pub fn start(options: &StartOptions, settings: &Settings, report: Report) -> Res
     let samples = corpus::draw(&options.dir, options.files, 30, &mut random)?;
     let (model, fitted) = (Model::load(settings, report)?, Fitted::load(settings)?);
     let task = |sample: corpus::Sample| {
-        let page = Page::whole(&Arc::new(corpus::without_comments(&sample.document)));
+        let page = Page::whole(&Arc::new(corpus::without_comments(&sample.public().document)));
         let tree = page.document.tree(&|| false);
         let mut support = adapt::support(&page, tree, &Shelf::default(), &settings.adapt, &model.head, &fitted);
         random.shuffle(&mut support);

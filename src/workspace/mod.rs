@@ -1,17 +1,21 @@
 //! Which files may be read, and reading them.
 
+mod generated;
+mod read;
 pub(crate) mod secrets;
+pub(crate) mod stored;
+mod tracker;
+mod walk;
+mod watch;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use ignore::WalkBuilder;
-use serde::{Deserialize, Serialize};
-
-use crate::error::{AtPath, Error, Result};
-use crate::limits;
+pub(crate) use self::generated::is_generated;
+pub(crate) use self::read::read_model_text;
+pub use self::read::{read_source, read_text};
+pub(crate) use self::tracker::Tracker;
+pub(crate) use self::walk::{Stamp, list};
+use crate::syntax;
 
 /// What marks the top of a checkout.
 const CHECKOUTS: [&str; 3] = [".git", ".hg", ".jj"];
@@ -23,78 +27,9 @@ pub(crate) fn is_project(folder: &Path) -> bool {
     CHECKOUTS.iter().chain(&BUILD_FILES).any(|name| folder.join(name).exists())
 }
 
-/// A file's text, without its byte-order mark. Anything but UTF-8 is refused by name.
-pub fn read_text(path: &Path) -> Result<String> {
-    read_within(path, limits::DOCUMENT_BYTES)
-}
-
-/// [`read_text`] for a tokenizer or a file of pairs.
-pub(crate) fn read_model_text(path: &Path) -> Result<String> {
-    read_within(path, limits::DATA_BYTES)
-}
-
-fn read_within(path: &Path, limit: usize) -> Result<String> {
-    let refuse = |why: &str| Err(Error::Input(format!("{}: {why}", path.display())));
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)).at(path)?;
-    if bytes.len() > limit {
-        return refuse(&format!("larger than the limit of {} MiB", limit >> 20));
-    }
-    match String::from_utf8(bytes) {
-        // UTF-16 of ASCII is valid UTF-8, with a NUL in every other byte.
-        Ok(text) if !text.contains('\0') => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),
-        _ => refuse("not UTF-8 text; save it as UTF-8"),
-    }
-}
-
-/// What shows that a file on disk has changed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
-    pub bytes: u64,
-    modified: Option<SystemTime>,
-}
-
-impl Stamp {
-    pub fn of(file: &std::fs::Metadata) -> Self {
-        Self { bytes: file.len(), modified: file.modified().ok() }
-    }
-}
-
-/// What a walk of a root found, in the order of the paths.
-#[derive(Debug, Default)]
-pub(crate) struct Listing {
-    pub files: Vec<(PathBuf, Stamp)>,
-    pub folders: Vec<PathBuf>,
-}
-
-fn rules(root: &Path) -> WalkBuilder {
-    let mut rules = WalkBuilder::new(root);
-    // In a checkout, as for git, a `.gitignore` above its top does not count. Elsewhere every one does.
-    let in_checkout = root.ancestors().any(|folder| folder.join(".git").exists());
-    rules.require_git(in_checkout).add_custom_ignore_filename(".attuneignore");
-    rules
-}
-
-/// The files under `root`, outside the `fenced` folders, that may be learned from and that `wanted` accepts. Links are never followed.
-pub(crate) fn list(root: &Path, fenced: Vec<PathBuf>, wanted: impl Fn(&Path) -> bool) -> Listing {
-    let mut listing = Listing::default();
-    let mut rules = rules(root);
-    rules.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
-        entry.file_name() != "node_modules" && !fenced.iter().any(|folder| folder == entry.path())
-    });
-    for entry in rules.build().flatten() {
-        if entry.file_type().is_some_and(|kind| kind.is_dir()) {
-            listing.folders.push(entry.into_path());
-        } else if wanted(entry.path())
-            && !secrets::is_secret_file(entry.path())
-            && let Ok(found) = entry.metadata()
-            && found.is_file()
-            && found.len() <= limits::INDEXED_FILE_BYTES as u64
-        {
-            listing.files.push((entry.into_path(), Stamp::of(&found)));
-        }
-    }
-    listing
+/// A file's extension in lower case, or its name if it has none, as a `Dockerfile` does.
+pub(crate) fn kind(file: &Path) -> String {
+    file.extension().or(file.file_name()).unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// What may be done with an open file.
@@ -102,6 +37,8 @@ pub(crate) fn list(root: &Path, fenced: Vec<PathBuf>, wanted: impl Fn(&Path) -> 
 pub(crate) enum Access {
     /// It is completed and learned from.
     Full,
+    /// It is completed and learned from, but other files learn nothing from it: it is in a worktree, or is a notebook.
+    Apart,
     /// It is completed, but nothing is learned from it: it is ignored, or a link out of the workspace.
     CompleteOnly,
     /// It is neither.
@@ -123,12 +60,16 @@ pub(crate) fn access(root: Option<&Path>, path: &Path) -> Access {
     if secrets::is_secret_file(path) || secrets::is_secret_file(&real) {
         return Access::Secret;
     }
-    let allowed = |root: &Path| {
-        let root = resolve(root);
-        let mut matchers = rules(&root).hidden(false).build_matchers();
-        real.strip_prefix(&root).is_ok_and(|inside| !matchers[0].matched(inside, false).is_ignore())
-    };
-    if root.is_none_or(allowed) { Access::Full } else { Access::CompleteOnly }
+    let Some(root) = root.map(resolve) else { return Access::Full };
+    let Ok(inside) = real.strip_prefix(&root) else { return Access::CompleteOnly };
+    let mut folders = real.ancestors().skip(1).take_while(|folder| *folder != root);
+    if walk::ignore_rules(&root, false).matched(inside, false).is_ignore() {
+        Access::CompleteOnly
+    } else if syntax::extension(path) == "ipynb" || folders.any(walk::is_worktree) {
+        Access::Apart
+    } else {
+        Access::Full
+    }
 }
 
 /// The project that a file belongs to when no editor says: the nearest folder above it that is under version

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Request;
-use crate::decode::Guess;
+use crate::decode::{Guess, is_made_up};
 use crate::engine::writer::{Line, Writer};
 use crate::error::Result;
 use crate::overlap::chrf;
@@ -82,7 +82,9 @@ impl<'a> Chooser<'a> {
         let is_repeat = is_next || (!self.name(line).is_empty() && (0..body.lines.len()).any(is_here));
         let is_prose = language.is_comment(code) || (language.docstrings && code.starts_with(&language.doc[0]));
         let is_stray = is_first && code.starts_with(['}', ')', ']']);
-        !(code.is_empty() || is_prose || is_repeat || is_stray) && secrets::credentials(code.as_bytes()).is_empty()
+        !(code.is_empty() || is_prose || is_repeat || is_stray)
+            && !is_made_up(code)
+            && secrets::secrets(code, language).is_empty()
     }
 
     fn best(&self, writer: &mut Writer, is_first: bool) -> Result<Option<Line>> {

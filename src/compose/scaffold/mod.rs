@@ -13,11 +13,11 @@ use crate::document::Document;
 use crate::engine::writer::Writer;
 use crate::error::Result;
 use crate::memory::learnable;
-
 use crate::page::Site;
 use crate::search::{Entry, words};
 use crate::syntax::{Kind, Language, Tree};
 use crate::text::{self, Nesting};
+use crate::workspace::secrets;
 
 /// How much of the prompt the examples may take, and one of them, and the text above the comment.
 const EXAMPLES_BYTES: usize = 1_500;
@@ -78,8 +78,8 @@ impl Request {
         let (start, end) = (text::line_at(source, run[0].start).start, run[run.len() - 1].end);
         code(end..text::line_at(source, end).end).is_empty().then_some(())?;
 
-        let lines =
-            learnable(&source[run[0].start..end]).flatten().map(|line| MARKS[0].replace_all(line, "").into_owned());
+        let comment = secrets::without_secrets(&source[run[0].start..end], language);
+        let lines = learnable(&comment).flatten().map(|line| MARKS[0].replace_all(line, "").into_owned());
         let prose = lines.collect::<Vec<_>>().join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
         let description = MARKS[1].replace(&prose[..prose.floor_char_boundary(DESCRIPTION_BYTES)], "").into_owned();
         let near = tree.definitions(language, source, start..(end + 400).min(source.len()));
@@ -131,8 +131,8 @@ impl Request {
         // The room that the examples leave goes to the file.
         let from = source.floor_char_boundary(self.start.saturating_sub(ABOVE_BYTES + room));
         let from = if from == 0 { 0 } else { text::line_at(source, from).end.min(self.start) };
-        let above = learnable(source[from..self.start].trim_start_matches('\u{feff}')).flatten();
-        let above = above.collect::<Vec<_>>().join("\n");
+        let above = site.page.without_secrets(from..self.start);
+        let above = learnable(&above).flatten().collect::<Vec<_>>().join("\n");
         let [first, second] = if self.inside { [shown.concat(), above] } else { [above, shown.concat()] };
         format!("\n{first}{second}{indent}{}", remark(language, &self.description))
     }

@@ -3,12 +3,14 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tower_lsp_server::gen_lsp_types::{CodeActionParams, MessageType, TextDocumentPositionParams};
+use tower_lsp_server::gen_lsp_types::{CodeActionKind, CodeActionParams, MessageType, TextDocumentPositionParams};
 use tower_lsp_server::jsonrpc::{Error as RpcError, Result};
 
-use super::{Server, name_of};
+use super::documents::name_of;
+use super::{Server, refused};
 use crate::lsp::actions;
-use crate::{Action, Engine};
+use crate::runtime::Interrupt;
+use crate::{Action, Engine, limits};
 
 const RESULTS: usize = 30;
 
@@ -16,6 +18,14 @@ const RESULTS: usize = 30;
 pub(in crate::lsp) struct SearchParams {
     pub query: String,
     pub limit: Option<usize>,
+}
+
+struct RaiseOnDrop(Interrupt);
+
+impl Drop for RaiseOnDrop {
+    fn drop(&mut self) {
+        self.0.raise();
+    }
 }
 
 /// JSON of ours as the protocol's own type.
@@ -32,7 +42,7 @@ impl Server {
         let engine = self.engine.clone();
         let outcome =
             tokio::task::spawn_blocking(move || work(&engine)).await.map_err(|_| RpcError::internal_error())?;
-        outcome.map_err(|problem| RpcError { message: problem.to_string().into(), ..RpcError::internal_error() })
+        outcome.map_err(refused)
     }
 
     pub async fn search(&self, SearchParams { query, limit }: SearchParams) -> Result<Value> {
@@ -47,41 +57,45 @@ impl Server {
     }
 
     /// One word is a name, which the language's own server finds better, and it starts no index.
-    pub(super) async fn symbols(&self, query: String) -> Value {
-        let is_description = query.split_whitespace().nth(1).is_some();
-        let found = if is_description { self.search(SearchParams { query, limit: None }).await.ok() } else { None };
-        found.map_or(json!([]), |mut found| found["hits"].take())
+    pub(super) async fn symbols(&self, query: String) -> Result<Value> {
+        let is_description = query.split_whitespace().nth(1).is_some() && query.contains(char::is_alphanumeric);
+        let settings = self.engine.settings();
+        // An editor sends its own symbol picker's queries to every server, so one that is off just has no symbols.
+        if (is_description && settings.enabled && settings.memory.enabled) || query.len() > limits::QUERY_BYTES {
+            return Ok(self.search(SearchParams { query, limit: None }).await?["hits"].take());
+        }
+        Ok(json!([]))
     }
 
     pub(super) async fn code_actions(&self, params: CodeActionParams) -> Result<Value> {
-        let (name, position) = (name_of(&params.text_document.uri), params.range.start);
-        let wanted = params
-            .context
-            .only
-            .iter()
-            .flatten()
-            .any(|kind| json!(kind).as_str().is_some_and(|kind| actions::KIND.starts_with(kind)));
-        let Some(cursor) = self.cursor(&name, position).filter(|_| wanted || params.context.only.is_none()) else {
-            return Ok(json!([]));
-        };
-        let at = json!({"textDocument": params.text_document, "position": position});
+        let at = TextDocumentPositionParams { text_document: params.text_document, position: params.range.start };
+        let is_ours = |kind: &CodeActionKind| json!(kind).as_str().is_some_and(|kind| actions::KIND.starts_with(kind));
+        let is_wanted = params.context.only.is_none_or(|kinds| kinds.iter().any(is_ours));
+        let Some(cursor) = self.cursor(&at).ok().filter(|_| is_wanted) else { return Ok(json!([])) };
+        // The library cancels a request by dropping this future.
+        let guard = RaiseOnDrop(Interrupt::default());
+        let interrupt = guard.0.clone();
         // The document may have been edited or closed since, and then the editor asks again.
-        let found = self.aside(move |engine| Ok(engine.actions(&name, cursor.offset).unwrap_or_default())).await?;
-        Ok(found.into_iter().map(|action| actions::code_action(action, &at)).collect())
+        let find = move |engine: &Engine| {
+            Ok(engine.actions_until(&cursor.name, cursor.place(), &interrupt).unwrap_or_default())
+        };
+        Ok(self.aside(find).await?.into_iter().map(|action| actions::code_action(action, &json!(at))).collect())
     }
 
     /// What `action` writes, and whether it has tab stops. The error is for the user to read.
     async fn compose(&self, at: &TextDocumentPositionParams, action: Action) -> Result<(Value, bool)> {
-        let name = name_of(&at.text_document.uri);
-        let cursor =
-            self.cursor(&name, at.position).ok_or_else(|| RpcError::invalid_params(format!("{name} is not open")))?;
+        let cursor = self.cursor(at).map_err(refused)?;
+        let before = self.engine.text(&cursor.name);
         self.aside(move |engine| {
-            let written = engine.compose(&name, cursor.offset, action)?;
+            let written = engine.compose(&cursor.name, cursor.place(), action)?;
             let refused = |why: &str| crate::Error::Input(format!("{why}, so nothing was inserted"));
-            if engine.text(&name) != Some(cursor.text.clone()) {
+            if engine.text(&cursor.name) != before {
                 return Err(refused("the document has changed"));
             }
-            let written = written.ok_or_else(|| refused("nothing fits here"))?;
+            let cell = cursor.start..=cursor.start + cursor.text.len();
+            let mut written =
+                written.filter(|written| cell.contains(&written.offset)).ok_or_else(|| refused("nothing fits here"))?;
+            written.offset -= cursor.start;
             Ok((
                 actions::insertion(&written, &cursor.text, cursor.encoding),
                 !written.stops.is_empty() && written.snippet().is_some(),

@@ -1,13 +1,14 @@
 //! The handlers. Each does its work on the documents before it first waits, so that work keeps the messages' order.
 
+mod documents;
 mod extras;
+mod reports;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -15,14 +16,17 @@ use tower_lsp_server::gen_lsp_types::*;
 use tower_lsp_server::jsonrpc::{Error as RpcError, Result};
 use tower_lsp_server::{Client, LanguageServer};
 
+use self::documents::path_of;
 use self::extras::typed;
 use super::actions::{self, ACTIONS};
 use super::items::Cursor;
+use super::lifetime::Records;
+use super::notebook::Notebook;
 use super::position::Encoding;
-use super::recorder::Recorder;
-use super::statistics::Statistics;
-use crate::{Engine, Settings, Spent, Status, Suggestion, Trigger, workspace};
+use crate::{Engine, Error, Settings, Spent, Status, Suggestion, Trigger};
 
+/// How many problems are remembered, so that the user is told of each once.
+const TOLD: usize = 256;
 const RECORD: &str = "attune.record";
 const STATISTICS: &str = "attune.statistics";
 
@@ -34,6 +38,8 @@ struct Terms {
     gives_configuration: bool,
     takes_snippets: bool,
     takes_versions: bool,
+    /// Whether it says what it has shown and what was accepted.
+    reports_use: bool,
 }
 
 #[derive(Default)]
@@ -43,21 +49,27 @@ struct State {
     current: Option<String>,
     /// The editor's number for each open document's text.
     versions: FxHashMap<String, i32>,
-    statistics: Statistics,
+    notebooks: FxHashMap<String, Notebook>,
     /// Where the last answer's time went.
     spent: Spent,
-    recorder: Option<Recorder>,
-    /// The last problem that the user was told of.
-    told: String,
+    told: FxHashSet<String>,
     changes: Option<UnboundedReceiver<Status>>,
     shut_down: bool,
+}
+
+/// The settings that lie under and over the editor's.
+pub(super) struct Layers {
+    /// The config file's, and what is wrong there.
+    pub base: Settings,
+    pub problem: Option<Error>,
+    pub overrides: Vec<String>,
 }
 
 pub(super) struct Server {
     client: Client,
     engine: Arc<Engine>,
-    base: Settings,
-    overrides: Vec<String>,
+    layers: Layers,
+    records: Arc<Records>,
     terms: OnceLock<Terms>,
     state: Mutex<State>,
 }
@@ -68,14 +80,16 @@ pub(super) struct DocumentParams {
     text_document: TextDocumentIdentifier,
 }
 
-/// The file that a URI names.
-fn path_of(uri: &Uri) -> Option<PathBuf> {
-    url::Url::parse(&uri.0).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct AcceptedParams {
+    text_document: TextDocumentIdentifier,
+    characters: u32,
 }
 
-/// One name for all the ways in which a document's URI can be written.
-fn name_of(uri: &Uri) -> String {
-    path_of(uri).map_or_else(|| uri.0.clone(), |path| path.display().to_string())
+/// A problem as an error for the client, whose message is for the user.
+fn refused(problem: Error) -> RpcError {
+    RpcError { message: problem.to_string().into(), ..RpcError::internal_error() }
 }
 
 /// Our part of what an editor sends as settings: the `attune` section, or else all but other programs' sections.
@@ -99,32 +113,30 @@ impl Server {
     pub fn new(
         client: Client,
         engine: Engine,
-        base: Settings,
-        overrides: Vec<String>,
+        layers: Layers,
+        records: Arc<Records>,
         changes: UnboundedReceiver<Status>,
     ) -> Self {
         let state = Mutex::new(State { changes: Some(changes), ..State::default() });
-        Self { client, engine: Arc::new(engine), base, overrides, terms: OnceLock::new(), state }
+        Self { client, engine: Arc::new(engine), layers, records, terms: OnceLock::new(), state }
     }
 
-    /// Saves what is unsaved, and gives the exit code that the protocol asks for.
-    pub fn finish(&self) -> ExitCode {
-        let mut state = self.state.lock();
-        state.statistics.save();
-        if let Some(Err(error)) = state.recorder.take().map(|recorder| recorder.save()) {
-            tracing::error!("the recording was not saved: {error}");
-        }
-        if state.shut_down { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    /// The code that the protocol asks the process to end with.
+    pub fn exit_code(&self) -> i32 {
+        i32::from(!self.state.lock().shut_down)
     }
 
     fn terms(&self) -> &Terms {
         self.terms.get_or_init(Terms::default)
     }
 
-    /// Tells the user of a problem, unless it was the last that they were told of.
-    fn tell(&self, problem: &crate::Error) {
-        let problem = problem.to_string();
-        if std::mem::replace(&mut self.state.lock().told, problem.clone()) != problem {
+    /// Tells the user of a problem, unless they have been told of it.
+    fn tell(&self, problem: &Error) {
+        let (problem, told) = (problem.to_string(), &mut self.state.lock().told);
+        if told.len() >= TOLD {
+            told.clear();
+        }
+        if told.insert(problem.clone()) {
             tracing::warn!("{problem}");
             let client = self.client.clone();
             tokio::spawn(async move { client.show_message(MessageType::Warning, format!("attune: {problem}")).await });
@@ -133,15 +145,15 @@ impl Server {
 
     /// Applies the editor's settings. A wrong one is reported, and the others still count.
     fn configure(&self, editor: &Value) {
-        let mut settings = self.base.clone();
+        let Layers { base, overrides, .. } = &self.layers;
+        let mut settings = base.clone();
         let merged = settings.merge(&ours(editor));
-        let applied = settings.assigned(&self.overrides).and_then(|settings| self.engine.configure(settings));
+        // An editor that turns one language off knows nothing of those that the config file does.
+        settings.disabled_languages.retain(|id| !base.disabled_languages.contains(id));
+        settings.disabled_languages.extend(base.disabled_languages.clone());
+        let applied = settings.assigned(overrides).and_then(|settings| self.engine.configure(settings));
         merged.and(applied).unwrap_or_else(|problem| self.tell(&problem));
-    }
-
-    fn cursor(&self, name: &str, position: Position) -> Option<Cursor> {
-        let (text, encoding) = (self.engine.text(name)?, self.terms().encoding);
-        Some(Cursor { offset: encoding.offset(&text, position), text, encoding })
+        self.engine.repeat_status();
     }
 
     async fn suggest<T>(
@@ -150,9 +162,9 @@ impl Server {
         trigger: Trigger,
         item: impl Fn(&Cursor, usize, &Suggestion) -> T,
     ) -> Result<Vec<T>> {
-        let name = name_of(&at.text_document.uri);
-        let Some(cursor) = self.cursor(&name, at.position) else { return Ok(Vec::new()) };
-        let Ok(pending) = self.engine.request(&name, cursor.offset, trigger).inspect_err(|problem| self.tell(problem))
+        let Ok(cursor) = self.cursor(at) else { return Ok(Vec::new()) };
+        let Ok(pending) =
+            self.engine.request(&cursor.name, cursor.place(), trigger).inspect_err(|problem| self.tell(problem))
         else {
             return Ok(Vec::new());
         };
@@ -160,90 +172,28 @@ impl Server {
         let guard = pending.cancel_on_drop();
         let answer = tokio::task::spawn_blocking(|| pending.wait()).await.map_err(|_| RpcError::internal_error())?;
         guard.disarm();
-        let mut state = self.state.lock();
-        state.statistics.answered(&name, &cursor, &answer);
-        (state.spent, state.current) = (answer.spent, Some(name));
+        self.records.statistics.answered(&cursor, &answer);
+        if !self.terms().reports_use && !answer.suggestions.is_empty() {
+            self.records.statistics.shown(&cursor.name);
+        }
+        self.state.lock().spent = answer.spent;
         Ok(answer.suggestions.iter().enumerate().map(|(rank, suggestion)| item(&cursor, rank, suggestion)).collect())
     }
 
-    pub async fn status(&self) -> Result<Value> {
-        let mut status = json!(self.engine.status());
-        status["indexedFiles"] = self.engine.indexed_files().into();
-        (status["indexing"], status["busy"]) = (self.engine.is_indexing().into(), self.engine.is_busy().into());
-        let current = self.state.lock().current.clone().and_then(|name| self.engine.text(&name));
-        status["textHash"] = current.map(|text| super::text_hash(&text)).into();
-        Ok(status)
-    }
-
-    pub async fn statistics(&self) -> Result<Value> {
-        let state = self.state.lock();
-        Ok(
-            json!({"sinceStart": state.statistics.since_start, "total": state.statistics.total(), "lastAnswer": state.spent}),
-        )
-    }
-
-    pub async fn explain(&self, at: TextDocumentPositionParams) -> Result<Value> {
-        let name = name_of(&at.text_document.uri);
-        let cursor =
-            self.cursor(&name, at.position).ok_or_else(|| RpcError::invalid_params(format!("{name} is not open")))?;
-        let explain = move |engine: &Engine| {
-            let mut suggestions = engine.complete(&name, cursor.offset, Trigger::Automatic)?.suggestions;
-            if suggestions.is_empty() {
-                suggestions = engine.complete(&name, cursor.offset, Trigger::Explicit)?.suggestions;
-            }
-            let text = suggestions.first().map_or("", |suggestion| &suggestion.text);
-            let explanation = engine.explain(&name, cursor.offset, text)?;
-            let report = format!("{}{text}\n\n{explanation}", cursor.before());
-            Ok(json!({"suggestion": suggestions.first(), "report": report, "explanation": explanation}))
-        };
-        self.aside(explain).await
-    }
+    // These three may come for a document that has just been closed, and then there is nothing to note.
 
     pub async fn dismiss(&self, params: DocumentParams) {
-        // A document that has been closed has nothing to dismiss.
-        self.engine.dismiss(&name_of(&params.text_document.uri)).ok();
+        self.engine.dismiss(&self.name(&params.text_document.uri)).ok();
     }
 
-    /// Starts recording the current document, or stops and saves. Gives what to tell the user.
-    fn record(&self) -> crate::Result<String> {
-        let mut state = self.state.lock();
-        if let Some(recorder) = &state.recorder {
-            let path = recorder.save()?;
-            state.recorder = None;
-            return Ok(format!("the recording is in {}", path.display()));
-        }
-        let open = state.current.clone().and_then(|name| Some((self.engine.text(&name)?, name)));
-        let open = open.filter(|(_, name)| !workspace::secrets::is_secret_file(&workspace::resolve(name.as_ref())));
-        let (text, name) = open.ok_or_else(|| crate::Error::Input("no file that may be recorded is open".into()))?;
-        state.recorder = Some(Recorder::start(&name, &text, &state.roots));
-        Ok(format!("recording {name}; run the command again to stop"))
+    pub async fn shown(&self, params: DocumentParams) {
+        self.records.statistics.shown(&self.name(&params.text_document.uri));
     }
 
-    fn change(&self, name: &str, changes: Vec<TextDocumentContentChangeEvent>) -> crate::Result<()> {
-        let (mut state, encoding) = (self.state.lock(), self.terms().encoding);
-        let State { recorder, statistics, current, .. } = &mut *state;
-        let mut recorder = recorder.as_mut().filter(|recorder| recorder.document == name);
-        let Some(old) = self.engine.text(name) else { return Ok(()) };
-        recorder.iter_mut().for_each(|recorder| recorder.begin());
-        let mut text = old.clone();
-        for change in changes {
-            let (range, inserted) = match change {
-                TextDocumentContentChangeEvent::TextDocumentContentChangeWholeDocument(whole) => {
-                    (0..text.len(), whole.text)
-                }
-                TextDocumentContentChangeEvent::TextDocumentContentChangePartial(part) => {
-                    let [start, end] =
-                        [part.range.start, part.range.end].map(|position| encoding.offset(&text, position));
-                    (start.min(end)..start.max(end), part.text)
-                }
-            };
-            self.engine.edit(name, range.clone(), &inserted)?;
-            recorder.iter_mut().for_each(|recorder| recorder.edit(range.clone(), &inserted));
-            text = self.engine.text(name).unwrap_or(text);
-        }
-        statistics.changed(name, &old, &text);
-        *current = Some(name.into());
-        Ok(())
+    pub async fn accepted(&self, params: AcceptedParams) {
+        let name = self.name(&params.text_document.uri);
+        self.engine.accept(&name).ok();
+        self.records.statistics.accepted(&name, params.characters.into());
     }
 
     fn set_roots(&self, change: impl FnOnce(&mut Vec<PathBuf>)) {
@@ -263,8 +213,12 @@ impl LanguageServer for Server {
             shows_progress: client.window.as_ref().and_then(|window| window.work_done_progress) == Some(true),
             takes_snippets: json!(client.workspace)["workspaceEdit"]["snippetEditSupport"] == true,
             takes_versions: json!(client.workspace)["workspaceEdit"]["documentChanges"] == true,
+            reports_use: json!(client.experimental)["attuneReportsUse"] == true,
             gives_configuration: client.workspace.as_ref().and_then(|workspace| workspace.configuration) == Some(true),
         });
+        if let Some(editor) = params.process_id.and_then(|id| u32::try_from(id).ok()) {
+            self.records.clone().exit_with(editor);
+        }
         #[expect(deprecated, reason = "clients with one root may send only `rootUri`")]
         let uris = match params.workspace_folders_initialize_params.workspace_folders {
             Some(WorkspaceFolders::WorkspaceFolderList(folders)) if !folders.is_empty() => {
@@ -280,6 +234,7 @@ impl LanguageServer for Server {
         let capabilities = json!({
             "positionEncoding": encoding_name,
             "textDocumentSync": {"openClose": true, "change": TextDocumentSyncKind::Incremental},
+            "notebookDocumentSync": {"notebookSelector": [{"notebook": "*"}]},
             "inlineCompletionProvider": true,
             "completionProvider": (!inline).then(|| json!({"triggerCharacters": [" ", "(", "."]})),
             "workspaceSymbolProvider": true,
@@ -294,44 +249,51 @@ impl LanguageServer for Server {
     }
 
     async fn initialized(&self, _: InitializedParams) {
+        if let Some(problem) = &self.layers.problem {
+            self.tell(problem);
+        }
         if let Some(changes) = self.state.lock().changes.take() {
             tokio::spawn(super::status::relay(self.client.clone(), changes, self.terms().shows_progress));
         }
     }
 
     async fn shutdown(&self) -> Result<()> {
-        let mut state = self.state.lock();
-        state.shut_down = true;
-        state.statistics.save();
+        self.state.lock().shut_down = true;
+        self.records.save();
         Ok(())
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {
-        let TextDocumentItem { uri, language_id, text, version } = params.text_document;
-        let (name, language_id) = (name_of(&uri), String::from(language_id));
-        self.engine
-            .open(&name, path_of(&uri).as_deref(), &language_id, &text)
-            .unwrap_or_else(|problem| self.tell(&problem));
-        let mut state = self.state.lock();
-        if let Some(recorder) = state.recorder.as_mut().filter(|recorder| recorder.document == name) {
-            recorder.reload(&text);
-        }
-        state.versions.insert(name.clone(), version);
-        state.current = Some(name);
+        self.open_document(params.text_document);
     }
 
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
-        let name = name_of(&params.text_document.text_document_identifier.uri);
-        self.state.lock().versions.entry(name.clone()).and_modify(|version| *version = params.text_document.version);
-        self.change(&name, params.content_changes).unwrap_or_else(|problem| self.tell(&problem));
+        self.change_document(params);
     }
 
     async fn did_save(&self, _: DidSaveTextDocumentParams) {}
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {
-        let name = name_of(&params.text_document.uri);
-        self.state.lock().versions.remove(&name);
-        self.engine.close(&name);
+        self.close_document(&params.text_document.uri);
+    }
+
+    async fn notebook_did_open(&self, params: DidOpenNotebookDocumentParams) {
+        let NotebookDocument { uri, cells, .. } = params.notebook_document;
+        self.change_notebook(&uri, |notebook| {
+            *notebook = Notebook::new(path_of(&uri), cells, params.cell_text_documents)
+        });
+    }
+
+    async fn notebook_did_change(&self, params: DidChangeNotebookDocumentParams) {
+        if let Some(changes) = params.change.cells {
+            self.change_notebook(&params.notebook_document.uri, |notebook| {
+                notebook.change(changes, self.terms().encoding)
+            });
+        }
+    }
+
+    async fn notebook_did_close(&self, params: DidCloseNotebookDocumentParams) {
+        self.change_notebook(&params.notebook_document.uri, |notebook| *notebook = Notebook::default());
     }
 
     async fn did_change_configuration(&self, params: DidChangeConfigurationParams) {
@@ -382,7 +344,7 @@ impl LanguageServer for Server {
     }
 
     async fn symbol(&self, params: WorkspaceSymbolParams) -> Result<Option<WorkspaceSymbolResponse>> {
-        typed(self.symbols(params.query).await)
+        typed(self.symbols(params.query).await?)
     }
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<Vec<CodeActionResponse>>> {
@@ -394,8 +356,8 @@ impl LanguageServer for Server {
             return self.perform(action, params.arguments.unwrap_or_default()).await.map(|()| None);
         }
         let message = match params.command.as_str() {
-            RECORD => self.record().map_err(|problem| RpcError::invalid_params(problem.to_string()))?,
-            STATISTICS => self.state.lock().statistics.total().to_string(),
+            RECORD => self.record(params.arguments.unwrap_or_default()).map_err(refused)?,
+            STATISTICS => self.records.statistics.total().map_err(refused)?.to_string(),
             other => return Err(RpcError::invalid_params(format!("unknown command `{other}`"))),
         };
         self.client.show_message(MessageType::Info, format!("attune: {message}")).await;
