@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::error::{AtPath, Error, Result};
+use crate::progress::{Progress, Report};
 
 /// The file in a folder that [`lock`] takes.
 pub(crate) const LOCK: &str = ".lock";
@@ -27,10 +28,18 @@ pub(crate) fn user_folder(variable: &str, standard: Option<PathBuf>) -> Result<P
 
 /// Creates `folder` and waits for the sole right to write in it, held until the result is dropped.
 pub(crate) fn lock(folder: &Path) -> Result<File> {
+    lock_reporting(folder, &|_| ())
+}
+
+/// [`lock`] for a folder that another process may hold for as long as a download takes. Such a wait is reported.
+pub(crate) fn lock_reporting(folder: &Path, report: Report) -> Result<File> {
     fs::create_dir_all(folder).at(folder)?;
     let path = folder.join(LOCK);
     let file = File::create(&path).at(&path)?;
-    file.lock().at(&path)?;
+    if file.try_lock().is_err() {
+        report(Progress { task: "Waiting for another attune that is setting up", done: 0, total: 1 });
+        file.lock().at(&path)?;
+    }
     Ok(file)
 }
 
@@ -97,7 +106,7 @@ pub(crate) fn sha256(path: &Path) -> Result<String> {
     digest(File::open(path).at(path)?, |cause| Error::Io { path: path.to_owned(), cause }, |_| Ok(()))
 }
 
-/// Stores a download at `path`, unless it lacks the SHA-256 `expected`, and gives its own. `received` is told the bytes so far.
+/// Stores `source` at `path`, unless it lacks the SHA-256 `expected`, and gives its own. `received` is told the bytes so far.
 pub(crate) fn store(source: impl Read, path: &Path, expected: Option<&str>, received: impl Fn(u64)) -> Result<String> {
     let failed =
         |cause: String| Error::Fetch { what: path.file_name().unwrap_or_default().display().to_string(), cause };

@@ -332,9 +332,13 @@ impl Settings {
 
     /// Whether downloads are forbidden, by the setting or by `HF_HUB_OFFLINE`.
     pub fn is_offline(&self) -> bool {
-        let truthy = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
-        self.offline || std::env::var("HF_HUB_OFFLINE").is_ok_and(truthy)
+        self.offline || is_switched_on("HF_HUB_OFFLINE")
     }
+}
+
+/// Whether an environment variable says yes, in one of the ways that the hub's clients take.
+pub(crate) fn is_switched_on(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str()))
 }
 
 /// A relative path is never a setting's value: it would name a folder of whatever repository is open.

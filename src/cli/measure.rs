@@ -1,7 +1,7 @@
 //! `attune eval`, `attune replay` and `attune trace`.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -22,6 +22,15 @@ const ABLATION: [&str; 5] = [
     "model + memory:adapt.steps=0",
     "everything:",
 ];
+
+/// A name and a value at the head of the HTML report.
+type Fact = (String, String);
+
+/// A report is made to be passed on, so it has the last part of a path alone.
+fn named(what: &str, path: &Path) -> Result<Fact> {
+    let path = path.canonicalize().with_context(|| path.display().to_string())?;
+    Ok((what.into(), path.file_name().unwrap_or(path.as_os_str()).display().to_string()))
+}
 
 /// Who is measured, and where the results go.
 #[derive(Args)]
@@ -47,16 +56,17 @@ pub struct Field {
 }
 
 impl Field {
-    /// Attune's rows, each with `assignments` and then its own, and after them the peers'.
-    fn rows(&self, base: &Settings, assignments: &[String], in_process: bool) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
+    /// Attune's rows, each with `assignments` and then its own, and after them the peers'. Also the model of each.
+    fn rows(&self, base: &Settings, assignments: &[String], in_process: bool) -> Result<(Vec<Row>, Vec<Fact>)> {
+        let (mut rows, mut models) = (Vec::new(), Vec::new());
         for row in self.rows.iter().map(String::as_str).chain(self.rows.is_empty().then_some("attune:")) {
             let (name, own) =
                 row.split_once(':').with_context(|| format!("`{row}` is not of the form NAME:KEY=VALUE,..."))?;
             let assignments: Vec<String> =
                 assignments.iter().cloned().chain(own.split_terminator(',').map(Into::into)).collect();
             let settings = base.assigned(&assignments)?;
-            Bars::default().during(|report| Outfit::load(&settings, report))?;
+            let device = Bars::default().during(|report| Outfit::load(&settings, report))?.device();
+            models.push((format!("Model of {name}"), format!("{}, on {device}", settings.model)));
             let serve = [std::env::current_exe()?.display().to_string(), "serve".into()];
             let command =
                 serve.into_iter().chain(assignments.iter().map(|assignment| format!("--set={assignment}"))).collect();
@@ -78,6 +88,7 @@ impl Field {
             .zip([("llama.cpp", false), ("llama.cpp + chunks", true)])
             .take(1 + usize::from(self.llama_chunks))
         {
+            models.push((format!("Model of {name}"), format!("what `{command}` serves")));
             rows.push(Row { name: name.into(), contender: Contender::Llama { command: words(command)?, chunks } });
         }
         let folder = self.html.as_ref().and_then(|html| html.parent()).filter(|folder| !folder.as_os_str().is_empty());
@@ -86,10 +97,10 @@ impl Field {
             "--html: there is no folder {}",
             folder.unwrap_or("".as_ref()).display()
         );
-        Ok(rows)
+        Ok((rows, models))
     }
 
-    fn show(&self, report: &impl serde::Serialize, sheet: &Sheet) -> Result<()> {
+    fn show(&self, report: &impl serde::Serialize, sheet: &Sheet, facts: &[Fact]) -> Result<()> {
         if self.json {
             super::print_json(report)?
         } else {
@@ -97,7 +108,7 @@ impl Field {
         }
         self.html
             .as_ref()
-            .map_or(Ok(()), |path| std::fs::write(path, sheet.html()).with_context(|| path.display().to_string()))
+            .map_or(Ok(()), |path| std::fs::write(path, sheet.html(facts)).with_context(|| path.display().to_string()))
     }
 }
 
@@ -218,7 +229,9 @@ impl Holes {
         }
         let assignments: Vec<String> =
             WHOLE_LINES.map(String::from).into_iter().chain(overrides.iter().cloned()).collect();
-        let rows = field.rows(base, &assignments, !lsp && field.servers.is_empty() && field.llama.is_none())?;
+        let project = named("Project", &dir)?;
+        let (rows, models) =
+            field.rows(base, &assignments, !lsp && field.servers.is_empty() && field.llama.is_none())?;
         let plan = Plan {
             folder: dir,
             lines: lines.get(),
@@ -229,7 +242,7 @@ impl Holes {
             load,
         };
         let report = Bars::default().during(|report| eval::holes(&plan, &rows, report))?;
-        field.show(&report, &Sheet::from(&report))
+        field.show(&report, &Sheet::from(&report), &[vec![project], models].concat())
     }
 }
 
@@ -256,15 +269,18 @@ pub struct Replay {
 impl Replay {
     pub fn run(self, settings: &Settings, overrides: &[String]) -> Result<()> {
         let trace = Trace::read(&self.trace)?;
+        let project =
+            self.root.as_ref().map_or(Ok(("Project".into(), "an empty one".into())), |root| named("Project", root));
+        let subject = vec![project?, named("Trace", &self.trace)?];
         let playback = Playback {
             slices: self.skip.iter().map(|&skip| skip..skip.saturating_add(self.limit.unwrap_or(usize::MAX))).collect(),
             longest_pause: Duration::from_millis(self.max_pause.into()),
             root: self.root,
             budget: Duration::from_millis(settings.budget_ms),
         };
-        let rows = self.field.rows(settings, overrides, false)?;
+        let (rows, models) = self.field.rows(settings, overrides, false)?;
         let report = Bars::default().during(|report| eval::replay(&trace, &playback, &rows, report))?;
-        self.field.show(&report, &Sheet::from(&report))?;
+        self.field.show(&report, &Sheet::from(&report), &[subject, models].concat())?;
         ensure!(
             report.rows.iter().all(|row| row.text_matches),
             "{}: the text after the last transaction is not `endContent`",

@@ -21,6 +21,8 @@ type Curve = (String, Vec<(f64, f64)>);
 /// Results, ready to be shown.
 pub struct Sheet {
     title: &'static str,
+    /// How to read the tables.
+    key: &'static str,
     tables: Vec<Table>,
     /// What the curves count, and for each row the time and size of every gain.
     curves: (&'static str, Vec<Curve>),
@@ -116,6 +118,10 @@ impl From<&HolesReport> for Sheet {
         };
         Self {
             title: "Holes",
+            key: "Each hole is the hidden end of a line. In brackets is a figure's 95% interval, from drawing the files \
+                  again with replacement (a bootstrap over files). It shows how much the figure depends on which files \
+                  were drawn, and not how it would be in another project. A gain over the first row is clear only if \
+                  its interval leaves out 0.",
             tables,
             curves: ("Right lines", report.rows.iter().map(curve).collect()),
             bars: report.rows.iter().map(bar).collect(),
@@ -157,6 +163,8 @@ impl From<&ReplayReport> for Sheet {
         });
         Self {
             title: "Replay",
+            key: "Each row is one playing of the trace, so its figures have no intervals. Half of the replies came \
+                  within p50, and 95% within p95.",
             tables: vec![table("Typing", &heading, rows)],
             curves: ("Keystrokes saved", curves.collect()),
             bars: Vec::new(),
@@ -208,8 +216,14 @@ fn legend<'a>(names: impl Iterator<Item = &'a str>) -> String {
 }
 
 impl Sheet {
-    /// A page with the tables and the charts, which loads nothing and runs nothing.
-    pub fn html(&self) -> String {
+    /// A page with the tables and the charts, which loads nothing and runs nothing. `facts` say what was measured, each
+    /// under its name; the date and attune's version are added.
+    pub fn html(&self, facts: &[(String, String)]) -> String {
+        let date = ("Date".into(), jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC").to_string());
+        let version = ("Measured by".into(), format!("attune {}", env!("CARGO_PKG_VERSION")));
+        let facts: String = (facts.iter().chain([&date, &version]))
+            .map(|(name, value)| format!("<dt>{}</dt><dd>{}</dd>", escape(name), escape(value)))
+            .collect();
         let tables: Vec<String> = self
             .tables
             .iter()
@@ -232,13 +246,14 @@ impl Sheet {
         let (first, others) = tables.split_at(tables.len().min(2));
         format!(
             "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'><title>attune: {0}</title>\
-             <style>{1}</style><h1>attune: {0}</h1>{2}{3}{4}{5}</html>\n",
+             <style>{1}</style><h1>attune: {0}</h1><dl>{facts}</dl><p>{6}</p>{2}{3}{4}{5}</html>\n",
             self.title,
             include_str!("report.css"),
             first.concat(),
             self.curve_chart(),
             self.bar_chart(),
-            others.concat()
+            others.concat(),
+            escape(self.key)
         )
     }
 

@@ -183,6 +183,7 @@ impl Shared {
                 self.state.lock().disk_delay = (began.elapsed() * SCAN_REST).clamp(DISK_DELAY, LONGEST_DELAY);
             }
             self.publish(&project, false, published);
+            stored::sweep();
             if let Some(store) = store.as_ref().filter(|_| rebuilt && is_large) {
                 project.store(store).unwrap_or_else(|error| tracing::warn!("the index was not cached: {error}"));
                 store_at = None;

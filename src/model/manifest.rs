@@ -125,33 +125,25 @@ impl Manifest {
         let known = if self.files.is_empty() { Self::pinned_in(&folder) } else { Some(self.clone()) };
         match known {
             Some(known) => known.complete(&folder, offline, report)?,
-            None if offline => return Err(cache::offline(&self.repository)),
-            None => self.pin(&folder, report)?,
+            None => self.pin(&folder, offline, report)?,
         }
         Ok(folder)
     }
 
     fn complete(mut self, folder: &Path, offline: bool, report: Report) -> Result<()> {
-        for file in self.files.iter_mut().filter(|file| !file.is_in(folder)) {
-            if offline {
-                return Err(cache::offline(&self.repository));
-            }
-            file.download(&self.repository, &self.revision, folder, report)?;
-        }
-        Ok(())
+        self.files.iter_mut().try_for_each(|file| file.fetch(&self.repository, &self.revision, folder, offline, report))
     }
 
     /// Downloads the model as the hub has it now, and notes its revision and hashes. A model that we cannot run is
     /// refused before its weights are fetched.
-    fn pin(&self, folder: &Path, report: Report) -> Result<()> {
+    fn pin(&self, folder: &Path, offline: bool, report: Report) -> Result<()> {
         let reference = if self.revision.is_empty() { "main" } else { &self.revision };
-        let (revision, offered) = hub::describe(&self.repository, reference)?;
+        let (revision, offered) = hub::describe(&self.repository, reference, offline, report)?;
         let mut pinned = Self { revision, ..self.clone() };
         let mut fetch = |name: &str| {
             let file = offered.iter().find(|file| file.name == name).cloned();
             let file = file.ok_or_else(|| Error::Model(format!("{} has no {name}", self.repository)))?;
-            let file = pinned.files.push_mut(file);
-            if file.is_in(folder) { Ok(()) } else { file.download(&self.repository, &pinned.revision, folder, report) }
+            pinned.files.push_mut(file).fetch(&self.repository, &pinned.revision, folder, offline, report)
         };
         fetch(SMALL_FILES[0])?;
         Config::read(folder)?;

@@ -37,7 +37,7 @@ pub(super) fn ensure(manifest: &Manifest, settings: &Settings, report: Report) -
         fs::read_to_string(folder.join(SEAL)).is_ok_and(|old| seal(&folder, &version).is_ok_and(|found| found == old))
     };
     if !intact() {
-        let _lock = cache::lock(&home)?;
+        let _lock = cache::lock_reporting(&home, report)?;
         if !intact() {
             let checkpoint = manifest.checkpoint(settings.is_offline(), report)?;
             fs::create_dir_all(&folder).at(&folder)?;

@@ -70,7 +70,7 @@ fn fitted(model: &Model, settings: &Settings, report: Report) -> Result<Fitted> 
     let folder = Fitted::folder(&manifest)?;
     let cached = || Fitted::read(&folder).and_then(|fitted| fitted.check(&model.head).map(|()| fitted));
     cached().or_else(|_| {
-        let _lock = cache::lock(&folder)?;
+        let _lock = cache::lock_reporting(&folder, report)?;
         cached().or_else(|_| train::fit_new_model(model, settings, report)?.save(&folder).and_then(|()| cached()))
     })
 }

@@ -85,7 +85,7 @@ impl Package {
             if offline {
                 return Err(cache::offline(&self.title));
             }
-            let _lock = cache::lock(&folder)?;
+            let _lock = cache::lock_reporting(&folder, report)?;
             if !platform.libraries.iter().all(is_intact) {
                 self.fetch(platform, &folder, report)?;
             }

@@ -61,8 +61,8 @@ impl Encoder {
     pub fn load(settings: &Settings, report: Report) -> Result<Self> {
         let runtime = Runtime::processor(settings, report)?.with_threads(1);
         let manifest = Manifest::parse(include_str!("../../models/minilm/manifest.toml"));
-        let folder =
-            cache::lock(&manifest.folder()?).and_then(|_lock| manifest.checkpoint(settings.is_offline(), report))?;
+        let folder = cache::lock_reporting(&manifest.folder()?, report)
+            .and_then(|_lock| manifest.checkpoint(settings.is_offline(), report))?;
         let tokenizer = for_fragments(&workspace::read_model_text(&folder.join("tokenizer.json"))?)?;
         let graph = folder.join("onnx-model_quantized.onnx");
         // One for the index and one for queries.

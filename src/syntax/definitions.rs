@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tree_sitter::{Node, QueryCursor, StreamingIterator};
+use tree_sitter::Node;
 
-use super::{Language, QUERY_DEPTH, Tree};
+use super::{Language, Tree};
 use crate::text;
 
 /// The longest name of a statement that has none of its own.
@@ -76,22 +76,19 @@ impl Tree {
     /// The definitions that reach into `within`, in the order of the text. A statement inside another is part of that one.
     pub fn definitions(&self, language: &Language, source: &str, within: Range<usize>) -> Vec<Definition> {
         let Some(query) = language.grammar.as_ref().map(|grammar| grammar.definitions()) else { return Vec::new() };
-        let (mut cursor, mut found) = (QueryCursor::new(), Vec::<Definition>::new());
-        cursor.set_byte_range(within.clone());
-        let mut matches =
-            cursor.set_max_start_depth(Some(QUERY_DEPTH)).matches(query, self.0.root_node(), source.as_bytes());
-        while let Some(matched) = matches.next() {
+        let mut found = Vec::<Definition>::new();
+        self.query(query, source, within.clone(), |captures| {
             let captured = |name: &str| {
                 let index = query.capture_index_for_name(name)?;
-                matched.captures().iter().find(|capture| capture.index == index).map(|capture| capture.node)
+                captures.iter().find(|capture| capture.index == index).map(|capture| capture.node)
             };
             let kinds = [("function", Kind::Function), ("contract", Kind::Contract), ("statement", Kind::Statement)];
             let Some((kind, node)) = kinds.into_iter().find_map(|(name, kind)| Some((kind, captured(name)?))) else {
-                continue;
+                return;
             };
             let range = extent(node);
             if kind == Kind::Statement && found.last().is_some_and(|last| last.range.end > range.start) {
-                continue;
+                return;
             }
             let title = &source[range.start..source.floor_char_boundary(range.end.min(range.start + TITLE_BYTES))];
             let title = range.start..range.start + title[text::line_at(title, 0)].trim_end().len();
@@ -105,7 +102,7 @@ impl Tree {
                 body,
                 doc,
             });
-        }
+        });
         found.sort_by_key(|definition| definition.range.start);
         if !language.docstrings {
             let near = found.iter().map(|found| found.range.start.saturating_sub(DOC_BYTES)..found.range.start);

@@ -11,7 +11,10 @@ pub(crate) use definitions::Definition;
 pub use definitions::Kind;
 pub use language::Language;
 pub(crate) use language::extension;
-use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, QueryCursor, StreamingIterator};
+use tree_sitter::{
+    InputEdit, ParseOptions, ParseState, Parser, Point, Query, QueryCapture, QueryCursor, QueryCursorOptions,
+    QueryCursorState, StreamingIterator,
+};
 
 use crate::{limits, text};
 
@@ -68,6 +71,21 @@ impl Tree {
             new_end_position: point(new, range.start + length),
         });
         Self(tree)
+    }
+
+    /// Passes the captures of each match that reaches into `range` to `each`. A query has as long as a parse, since it
+    /// takes quadratic time over a long run of signs.
+    fn query(&self, query: &Query, text: &str, range: Range<usize>, mut each: impl FnMut(&[QueryCapture])) {
+        let limit = limits::parse_time(range.end.min(text.len()).saturating_sub(range.start));
+        let began = cpu_time::ThreadTime::now();
+        let mut poll = |_: &QueryCursorState| {
+            if began.elapsed() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let (mut cursor, options) = (QueryCursor::new(), QueryCursorOptions::new().progress_callback(&mut poll));
+        cursor.set_byte_range(range).set_max_start_depth(Some(QUERY_DEPTH));
+        cursor
+            .matches_with_options(query, self.0.root_node(), text.as_bytes(), options)
+            .for_each(|found| each(found.captures()));
     }
 
     /// How many erroneous and missing nodes there are.
@@ -146,12 +164,9 @@ pub(crate) fn identifiers(
 ) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     if let (Some(grammar), Some(tree)) = (&language.grammar, tree) {
-        let mut cursor = QueryCursor::new();
-        cursor.set_byte_range(range.clone()).set_max_start_depth(Some(QUERY_DEPTH));
-        let mut matches = cursor.matches(grammar.identifiers(), tree.0.root_node(), text.as_bytes());
-        while let Some(found) = matches.next() {
-            spans.extend(found.captures().iter().map(|capture| capture.node.byte_range()));
-        }
+        tree.query(grammar.identifiers(), text, range.clone(), |captures| {
+            spans.extend(captures.iter().map(|capture| capture.node.byte_range()));
+        });
     } else {
         spans.push(range.clone());
     }

@@ -57,6 +57,38 @@ impl Project {
         command
     }
 
+    /// A command with the runtime at hand, an empty cache, and nothing of the user's for reaching the hub.
+    pub fn with_empty_cache(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(arguments);
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| name.starts_with("HF_") || name.to_lowercase().ends_with("_proxy"))
+        {
+            command.env_remove(name);
+        }
+        command.env("ATTUNE_CACHE_DIR", self.path("../cache")).env("HF_HOME", self.path("../hf"));
+        command.env("ORT_DYLIB_PATH", library());
+        command
+    }
+
+    /// A command whose cache holds no text yet, and links to the models.
+    pub fn with_own_cache(&self, arguments: &[&str]) -> Command {
+        std::fs::create_dir_all(self.path("../cache")).unwrap();
+        for entry in std::fs::read_dir(attune::cache::folder().unwrap()).unwrap().flatten() {
+            if !["indexes", "search"].contains(&&*entry.file_name().to_string_lossy()) {
+                std::os::unix::fs::symlink(entry.path(), self.path("../cache").join(entry.file_name())).ok();
+            }
+        }
+        let mut command = self.command(arguments);
+        command.env("ATTUNE_CACHE_DIR", self.path("../cache"));
+        command
+    }
+
+    /// Makes the root large enough for its memory to be cached, with text that costs little to index.
+    pub fn fill_until_cached(&self) {
+        let blank = format!("{}\n", " ".repeat(255)).repeat(4_000);
+        (0..9).for_each(|number| self.write(&format!("filler/{number}.py"), &blank));
+    }
+
     /// The output of a command that must succeed.
     pub fn run(&self, arguments: &[&str]) -> String {
         let output = self.command(arguments).output().unwrap();
@@ -100,7 +132,7 @@ pub fn library() -> PathBuf {
 }
 
 pub struct Editor<'a> {
-    project: &'a Project,
+    pub project: &'a Project,
     pub server: Child,
     pub input: Option<ChildStdin>,
     messages: Receiver<Value>,
@@ -316,6 +348,13 @@ impl<'a> Editor<'a> {
         let (mut system, id) = (sysinfo::System::new().unwrap(), sysinfo::Pid::from_u32(self.server.id()));
         system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[id]), true);
         system.process(id).map(|process| (process.memory() / 1_000_000, process.accumulated_cpu_time())).unwrap()
+    }
+
+    /// Ends the server as the protocol says.
+    pub fn end(&mut self) {
+        self.call("shutdown", Value::Null);
+        self.notify("exit", Value::Null);
+        assert_eq!(self.exit_code(), Some(0));
     }
 
     pub fn exit_code(&mut self) -> Option<i32> {

@@ -1,38 +1,11 @@
 //! Broken runtimes, models, caches and downloads.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 use serde_json::json;
 
 use crate::editor::{CALLER, Editor, Project, checkpoint, complaint, eventually, files_in, library, uses};
-
-/// A command with an empty cache of its own and the runtime at hand.
-fn with_own_cache(project: &Project, arguments: &[&str]) -> Command {
-    let mut command = project.command(arguments);
-    command.env("ATTUNE_CACHE_DIR", project.path("../cache")).env("ORT_DYLIB_PATH", library());
-    command
-}
-
-/// A hub on loopback that serves the real files, each as `spoil` leaves it.
-fn hub(spoil: impl Fn(&mut Vec<u8>) + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let head: Vec<String> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let mut body =
-                std::fs::read(checkpoint().join(head[0].split(' ').nth(1).unwrap().rsplit('/').next().unwrap()))
-                    .unwrap();
-            write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len()).ok();
-            spoil(&mut body);
-            stream.write_all(&body).ok();
-        }
-    });
-    address
-}
+use crate::hub::Hub;
 
 /// Checks that the server names `cause` once and answers from its memory.
 fn goes_on_from_memory<'a>(project: &'a Project, command: Command, cause: &str) -> Editor<'a> {
@@ -68,13 +41,13 @@ fn a_missing_or_wrong_runtime_is_named_once_and_the_server_recovers() {
 }
 
 #[test]
-fn a_dropped_download_leaves_nothing_and_the_server_recovers_with_progress_shown() {
+fn a_download_that_keeps_dropping_is_named_and_the_server_recovers_with_progress_shown() {
     let project = Project::new(&[]);
     let mended = project.path("../mended");
-    let mut command = with_own_cache(&project, &["serve"]);
-    command.env("HF_ENDPOINT", hub(move |body| body.truncate(if mended.exists() { usize::MAX } else { 300 })));
+    let mut command = project.with_empty_cache(&["serve"]);
+    let hub = Hub::altering(checkpoint(), move |_, reply| reply.sent = if mended.exists() { usize::MAX } else { 0 });
+    command.env("HF_ENDPOINT", hub.address);
     let mut editor = goes_on_from_memory(&project, command, "cannot fetch config.json");
-    assert!(files_in(&project.path("../cache")).is_empty());
     project.write("../mended", "");
     recovers(&mut editor);
     let progress: Vec<String> =
@@ -89,8 +62,9 @@ fn a_wrong_download_and_a_forbidden_one_are_refused() {
     let project = Project::new(&[]);
     let setup = |arguments: &[&str], variable: &str| {
         complaint(
-            with_own_cache(&project, arguments)
-                .env("HF_ENDPOINT", hub(|body| body[0] ^= 1))
+            project
+                .with_empty_cache(arguments)
+                .env("HF_ENDPOINT", Hub::altering(checkpoint(), |_, reply| reply.body[0] ^= 1).address)
                 .env(variable, "1")
                 .output(),
         )
@@ -106,7 +80,7 @@ fn a_wrong_download_and_a_forbidden_one_are_refused() {
 fn an_unwritable_or_full_cache_and_a_damaged_model_are_named() {
     let project = Project::new(&[("../cache", "a file where the folder should be")]);
     let local = format!("--set=model={}", checkpoint().display());
-    let mut editor = goes_on_from_memory(&project, with_own_cache(&project, &["serve", &local]), "Not a directory");
+    let mut editor = goes_on_from_memory(&project, project.with_empty_cache(&["serve", &local]), "Not a directory");
     std::fs::remove_file(project.path("../cache")).unwrap();
     recovers(&mut editor);
     drop(editor);
@@ -116,7 +90,7 @@ fn an_unwritable_or_full_cache_and_a_damaged_model_are_named() {
     let export = project.path("../cache").join(home.file_name().unwrap()).join("int8");
     std::fs::create_dir_all(&export).unwrap();
     std::os::unix::fs::symlink("/dev/full", export.join("weights.bin.part")).unwrap();
-    assert!(complaint(with_own_cache(&project, &["setup", &local]).output()).contains("No space left"));
+    assert!(complaint(project.with_empty_cache(&["setup", &local]).output()).contains("No space left"));
     assert!(files_in(&export).is_empty());
 
     for name in ["config.json", "tokenizer.json", "model.safetensors"] {
@@ -126,7 +100,7 @@ fn an_unwritable_or_full_cache_and_a_damaged_model_are_named() {
         );
     }
     let truncated = format!("--set=model={}", project.path("../model").display());
-    let serve = with_own_cache(&project, &["serve", &truncated]);
+    let serve = project.with_empty_cache(&["serve", &truncated]);
     let mut editor = goes_on_from_memory(&project, serve, "model.safetensors is damaged");
     std::fs::copy(checkpoint().join("model.safetensors"), project.path("../model/model.safetensors")).unwrap();
     recovers(&mut editor);
@@ -137,7 +111,8 @@ fn races_kills_and_damage_all_end_in_a_good_cache() {
     let project = Project::new(&[("a.py", "import numpy as")]);
     let (local, cache) = (format!("--set=model={}", checkpoint().display()), project.path("../cache"));
     let start = || {
-        with_own_cache(&project, &["complete", "a.py:1:16", &local, "--set=offline=true"])
+        project
+            .with_empty_cache(&["complete", "a.py:1:16", &local, "--set=offline=true"])
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()

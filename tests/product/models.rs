@@ -1,65 +1,30 @@
 //! Models other than the default, and suggestions of several lines.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::editor::{Project, complaint, files_in, library};
-
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
-}
-
-/// A hub on loopback that serves `folder` as any repository, and notes what it is asked for.
-fn hub(folder: PathBuf) -> (String, Arc<Mutex<Vec<String>>>) {
-    let (listener, asked) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
-    let (address, noted) = (format!("http://{}", listener.local_addr().unwrap()), asked.clone());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let head: Vec<String> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let route = head[0].split(' ').nth(1).unwrap();
-            noted.lock().unwrap().push(route.to_owned());
-            let name = |file: &PathBuf| json!({"rfilename": file.file_name().unwrap().to_str()});
-            let body = match route.starts_with("/api/") {
-                true => json!({"sha": "c0ffee".repeat(6), "siblings": files_in(&folder).iter().map(name).collect::<Value>()})
-                    .to_string()
-                    .into_bytes(),
-                false => std::fs::read(folder.join(route.rsplit('/').next().unwrap())).unwrap(),
-            };
-            write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len()).ok();
-            stream.write_all(&body).ok();
-        }
-    });
-    (address, asked)
-}
+use crate::editor::{Project, complaint, library};
+use crate::hub::{Hub, fixture};
 
 #[test]
 fn a_hub_name_is_pinned_fitted_and_listed_and_an_unsupported_one_is_refused_before_its_weights() {
     let project = Project::new(&[("a.py", &"total = ledger.quota(year)\n".repeat(6))]);
-    let run = |endpoint: &str, arguments: &[&str]| {
-        let mut command = project.command(arguments);
-        command.env("ATTUNE_CACHE_DIR", project.path("../cache")).env("ORT_DYLIB_PATH", library());
-        command.env("HF_ENDPOINT", endpoint).output()
-    };
-    let (endpoint, asked) = hub(fixture("tiny-llama-sharded"));
-    let setup = run(&endpoint, &["setup", "--set=model=some/llama"]).unwrap();
+    let run =
+        |hub: &Hub, arguments: &[&str]| project.with_empty_cache(arguments).env("HF_ENDPOINT", &hub.address).output();
+    let hub = Hub::serving(fixture("tiny-llama-sharded"));
+    let setup = run(&hub, &["setup", "--set=model=some/llama"]).unwrap();
     assert!(setup.status.success() && String::from_utf8_lossy(&setup.stderr).contains("Fitting"), "{setup:?}");
-    assert_eq!(asked.lock().unwrap().iter().filter(|route| route.contains("c0ffee/model-0000")).count(), 3);
+    assert_eq!(hub.asked("c0ff/model-0000").len(), 3);
 
-    let again = run(
-        &endpoint,
-        &["complete", "a.py:6:16", "--json", "--explain", "--set=model=some/llama", "--set=offline=true"],
-    );
+    let again =
+        run(&hub, &["complete", "a.py:6:16", "--json", "--explain", "--set=model=some/llama", "--set=offline=true"]);
     let (said, answer) = again.map(|output| (output.stderr, serde_json::from_slice::<Value>(&output.stdout))).unwrap();
     assert_eq!(String::from_utf8_lossy(&said), "");
     let answer = answer.unwrap();
     assert!(answer["device"] == "cpu" && answer["explanation"]["tokens"][0]["adapted"].is_number(), "{answer}");
 
-    let listed: Vec<Value> = serde_json::from_slice(&run(&endpoint, &["models", "--json"]).unwrap().stdout).unwrap();
+    let listed: Vec<Value> = serde_json::from_slice(&run(&hub, &["models", "--json"]).unwrap().stdout).unwrap();
     let entry = |name: &str| listed.iter().find(|entry| entry["name"] == name).unwrap();
     assert_eq!((&entry("some/llama")["cached"], &entry("smollm2-360m")["cached"]), (&json!(true), &json!(false)));
     assert_eq!(
@@ -69,9 +34,9 @@ fn a_hub_name_is_pinned_fitted_and_listed_and_an_unsupported_one_is_refused_befo
 
     project.write("../other/config.json", r#"{"model_type": "gpt2"}"#);
     project.write("../other/model.safetensors", "");
-    let (endpoint, asked) = hub(project.path("../other"));
-    assert!(complaint(run(&endpoint, &["setup", "--set=model=some/other"])).contains("`gpt2` is not supported"));
-    assert!(asked.lock().unwrap().iter().all(|route| !route.contains("safetensors")));
+    let hub = Hub::serving(project.path("../other"));
+    assert!(complaint(run(&hub, &["setup", "--set=model=some/other"])).contains("`gpt2` is not supported"));
+    assert!(hub.asked("safetensors").is_empty());
 }
 
 #[test]

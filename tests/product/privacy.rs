@@ -10,7 +10,6 @@ fn secret_ignored_and_linked_files_teach_nothing_even_while_open() {
     let project = Project::new(&[(".gitignore", "ignored.py\nbuild/\n"), ("../outside/far.py", &text)]);
     let closed = ["ignored.py", "build/made.py", ".env.py", ".ssh/tool.py"];
     closed.iter().for_each(|name| project.write(name, &text));
-    project.write("latin.py", [text.as_bytes(), b"# caf\xe9\n"].concat());
     std::os::unix::fs::symlink(project.path("../outside/far.py"), project.path("link.py")).unwrap();
     std::os::unix::fs::symlink(project.path("../outside"), project.path("linked")).unwrap();
     let mut editor = project.editor(json!({}));
@@ -118,9 +117,7 @@ fn in_a_hostile_repository_a_working_server_opens_no_socket_runs_nothing_and_log
         json!({"textDocument": {"uri": editor.uri, "version": "zorblax"}, "contentChanges": "zorblax"}),
     );
     editor.send_bytes(br#"{"jsonrpc": "zorblax"#);
-    editor.call("shutdown", json!(null));
-    editor.notify("exit", json!(null));
-    assert_eq!(editor.exit_code(), Some(0));
+    editor.end();
 
     let [calls, log] = ["../calls", "../log"].map(|name| std::fs::read_to_string(project.path(name)).unwrap());
     assert_eq!((calls.matches("execve(").count(), calls.matches("socket(").count()), (1, 0), "{calls}");

@@ -119,9 +119,7 @@ fn the_process_ends_on_exit_and_when_its_input_closes() {
     let project = Project::new(&[]);
     let mut editor = project.editor(json!({}));
     editor.best("a.py", "import numpy as$0");
-    editor.call("shutdown", Value::Null);
-    editor.notify("exit", Value::Null);
-    assert_eq!(editor.exit_code(), Some(0));
+    editor.end();
 
     let mut editor = project.editor(json!({}));
     editor.open("a.py", "import numpy as$0");

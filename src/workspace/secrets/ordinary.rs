@@ -29,7 +29,7 @@ static SEASONED: LazyLock<Regex> =
 
 /// Whether `value` gives nothing away. `code_names` are the names in its file's code, which leave the file anyway.
 pub(super) fn is_ordinary(value: &str, code_names: &FxHashSet<&str>) -> bool {
-    if value.chars().count() <= 3 {
+    if value.chars().count() <= 3 || (value.starts_with("0x") && is_round(value)) {
         return true;
     }
     let plain = MARKUP.replace_all(value, " ");
