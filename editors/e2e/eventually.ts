@@ -1,6 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 
-export const PATIENCE_MS = 60_000;
+/** How long a condition has to come true. A lower value in the environment makes a failing test end sooner. */
+export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
 /** The server cuts menus and alternatives short on a busy machine, so tests ask for them anew after this long. */
 export const ATTEMPT_MS = 5000;
 

@@ -41,10 +41,17 @@ async function health(nvim: Neovim): Promise<string> {
 }
 
 await suite("Neovim under a config file that switches things off", () => {
-  const config = 'enabled = false\ndisabled_languages = ["python"]\n';
+  const config = 'min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n';
   const { project, nvim } = launch({ lua: KEEP_MESSAGES, config });
   const python = project.write("project/main.py", "# TODO: count the parts\n");
   const java = project.newFile();
+
+  test("a wrong key is named, and the other settings apply", async () => {
+    await visit(nvim, java, "paused");
+    await eventually(() => {
+      match((nvim.evaluate("messages") as string[]).join("\n"), /min_confidenc\b/);
+    });
+  });
 
   test("a pause shows, is given as the cause, and ends with one toggle", async () => {
     await visit(nvim, java, "paused");
@@ -129,6 +136,18 @@ await suite("Neovim reports", () => {
     await draft.holds(["parts.uns"]);
   });
 
+  test("asking again follows a file that has changed on disk", async () => {
+    const rest = (crates: number) => `weigh(crates, ${String(crates)})`;
+    await nvim.edit(project.write("project/market.rb", "weight = scales.\n"), 1);
+    for (const crates of [17, 29]) {
+      project.write("project/scales.rb", `weight = scales.${rest(crates)}\n`.repeat(5));
+      await eventually(async () => {
+        nvim.input("<Esc>A");
+        equal(await nvim.suggestion(), rest(crates));
+      });
+    }
+  });
+
   for (const [how, keys] of [
     ["from Insert mode", "<Cmd>Attune explain<CR>"],
     ["after leaving Insert mode", "<Esc>:Attune explain<CR>"],
@@ -146,6 +165,7 @@ await suite("Neovim reports", () => {
       await nvim.shows(/^\[Scratch\]/m);
       const report = nvim.evaluate("vim.fn.getline(1, '$')") as string[];
       equal(report[0]?.trim(), alternative);
+      match(report.join("\n"), /Each figure is the probability/);
       deepEqual(report.filter((line) => line.length > 80), []);
     });
   }

@@ -1,30 +1,21 @@
 /** After an accept, the text and the cursor are as if the user had typed it: with TypeScript's menu and brackets closing. */
-import { deepEqual, equal, fail, notEqual, ok } from "node:assert/strict";
+import { equal, fail, notEqual, ok } from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { after, test } from "node:test";
+import { test } from "node:test";
 
-import { ATTEMPT_MS, eventually } from "./eventually.ts";
+import { eventually } from "./eventually.ts";
 import { PATIENT_AND_QUICK, Project } from "./project.ts";
 import { Draft, INDENT } from "./vscode-draft.ts";
-import { VsCode } from "./vscode.ts";
+import { KEYS, launch } from "./vscode.ts";
 
-const WORD = "Control+ArrowRight";
-/** VS Code's command to accept a line has no key of its own. */
-const LINE = "Control+Alt+l";
-const UNDO = "Control+z";
-const REDO = "Control+Shift+z";
+const { WORD, LINE, UNDO, REDO } = KEYS;
 
 const project = new Project(PATIENT_AND_QUICK);
 project.write("project/tsconfig.json", JSON.stringify({ compilerOptions: { module: "esnext", lib: ["es5"], types: [] } }));
 project.write("project/errors.ts", "export class NotFoundError extends Error {}\n");
-project.write("code/User/keybindings.json", JSON.stringify([{ key: "ctrl+alt+l", command: "editor.action.inlineSuggest.acceptNextLine" }]));
 
-const code = await VsCode.start(project, {
+const code = await launch(project, {
   "[javascript]": { "editor.autoClosingBrackets": "never", "editor.autoClosingQuotes": "never" },
-});
-after(async () => {
-  await code.close();
-  project.remove();
 });
 
 const draft = (body: string, present = "", ending = "ts"): Promise<Draft> => Draft.open(code, project, body, present, ending);
@@ -34,12 +25,6 @@ async function type(keys: string, shown: string, entry?: string): Promise<void> 
   await code.page.keyboard.type(keys);
   if (entry) await code.selects(entry);
   await code.showsGhostLine(shown);
-}
-
-async function counts(): Promise<{ accepted: number; saved: number }> {
-  await code.run("attune: Show Statistics");
-  const [, accepted, saved] = /(\d+) accepted, (\d+) characters saved/.exec(await code.notice(/accepted/)) ?? fail("no counts");
-  return { accepted: Number(accepted), saved: Number(saved) };
 }
 
 const IMPORT = 'import { NotFoundError } from "./errors";\n\n';
@@ -113,11 +98,18 @@ test("words are accepted past a closer, each as one undo step, and close what th
   await file.holds("expect(paths).toStrictEqual(['a$0'])");
   await code.press(UNDO);
   await file.holds("expect(paths).toStrictEqual$0");
-  await type("(", CHECK);
+});
+
+test("the closers of several word accepts can each be typed over", async () => {
+  const line = "route(String([param(parts[0]), 1]), 2);";
+  const file = await draft(line, "route");
+  await type("(", line);
+  await code.press(WORD, WORD, WORD, WORD);
+  await file.holds("route(String([param(parts[0$0])]))");
   await code.press(WORD);
-  await file.holds("expect(paths).toStrictEqual(['a$0'])");
-  await code.page.keyboard.type("']);");
-  await file.holds(`${CHECK};$0`);
+  await file.holds("route(String([param(parts[0]), 1$0]))");
+  await code.page.keyboard.type("]), 2);");
+  await file.holds(`${line}$0`);
 });
 
 test("nothing is closed where the user has turned that off", async () => {
@@ -226,53 +218,10 @@ test("Explain and a partial accept follow the suggestion that was cycled to", as
   const explained = await cycleAfter("=");
   await code.menu("Explain");
   await code.report(new RegExp(RegExp.escape(explained.slice("total = ".length))));
-  await code.run("View: Close Editors in Other Groups");
+  await code.report(/Each\sfigure\sis\sthe\sprobability/);
+  await code.closeReport();
 
   const accepted = await cycleAfter(" ");
   await code.press(LINE);
   await file.holds(`${accepted}$0`);
-});
-
-const BLOCK = "while (parts.length > 0) {\n    parts.pop();\n    paths.shift();\n}";
-
-/** Opens a file in which the rest of BLOCK shows as ghost text. */
-async function showBlock(): Promise<Draft> {
-  project.write("project/.vscode/settings.json", JSON.stringify({ "attune.max_lines": 4 }));
-  const file = await draft(BLOCK, "while (parts.length >");
-  // The setting may not have reached the server yet.
-  await eventually(async () => {
-    await code.press("Space");
-    await code.page.locator(".suggest-preview-text .view-line", { hasText: "shift" }).waitFor({ timeout: ATTEMPT_MS }).catch(async (error: unknown) => {
-      await code.press("Backspace");
-      throw error;
-    });
-  });
-  return file;
-}
-
-test("several lines are accepted line by line, as typed", async () => {
-  const file = await showBlock();
-  await code.press(LINE);
-  await file.holds("while (parts.length > 0) {$0}");
-  await code.press(LINE);
-  await file.holds("while (parts.length > 0) {\n    parts.pop();$0\n}");
-  await code.press(LINE);
-  await file.holds("while (parts.length > 0) {\n    parts.pop();\n    paths.shift();$0\n}");
-});
-
-test("an accept counts once with all its lines, and undo, redo and the menu count nothing", async () => {
-  const start = await counts();
-  const file = await showBlock();
-  await code.press("Tab");
-  await file.holds(`${BLOCK}$0`);
-  await code.press(UNDO, REDO, UNDO, REDO);
-  await file.holds(`${BLOCK}$0`);
-
-  await code.press("Enter");
-  await code.page.keyboard.type("pat");
-  await code.selects("paths");
-  await code.press("Enter");
-  await file.holds(`${BLOCK}\npaths$0`);
-  const inserted = BLOCK.replaceAll("\n", "\n    ").length - "while (parts.length > ".length;
-  deepEqual(await counts(), { accepted: start.accepted + 1, saved: start.saved + inserted });
 });

@@ -66,8 +66,7 @@ export class Draft {
     const text = imports + this.head + functionOf("last", body);
     const above = text.slice(0, text.indexOf("$0")).split("\n");
     await this.code.cursorIsAt(above.length, (above.at(-1)?.length ?? 0) + 1);
-    await eventually(async () => {
-      await this.code.press("Control+s");
+    await this.code.saves(() => {
       equal(readFileSync(this.path, "utf8"), text.replace("$0", ""));
     });
   }

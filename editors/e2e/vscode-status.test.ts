@@ -2,12 +2,12 @@
 import { deepEqual, doesNotMatch, equal, fail, match } from "node:assert/strict";
 import { chmodSync, globSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 
 import { eventually } from "./eventually.ts";
 import { crashServer, servers } from "./processes.ts";
 import { binary, LINE, PATIENT_AND_QUICK, Project } from "./project.ts";
-import { VsCode } from "./vscode.ts";
+import { KEYS, launch } from "./vscode.ts";
 
 const project = new Project(`min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n${PATIENT_AND_QUICK}`);
 const python = project.write("project/till.py", "total = 0\n");
@@ -20,17 +20,19 @@ exec "${binary}" "$@"
 `);
 chmodSync(program, 0o755);
 
-const code = await VsCode.start(project, { "attune.path": program });
-after(async () => {
-  await code.close();
-  project.remove();
-});
+const code = await launch(project, { "attune.path": program });
 
 /** Waits until the status item's label and tooltip match. */
 async function says(label: RegExp, tooltip = /./): Promise<void> {
   await eventually(async () => {
     match((await code.status(label).getAttribute("aria-label")) ?? "", tooltip);
   });
+}
+
+async function doctorSays(finding: RegExp): Promise<void> {
+  await code.menu("Run doctor");
+  await code.report(finding);
+  await code.closeReport();
 }
 
 const ON = /ready|learning|idle/;
@@ -47,9 +49,10 @@ test("a wrong key in the config file is named, and the other settings apply", as
   await says(/paused/);
 });
 
-test("commands say that attune is paused, and the menu resumes it", async () => {
+test("the doctor and the commands say that attune is paused, and the menu resumes it", async () => {
   await code.open(typescript, 1);
   await says(/paused/, /paused/i);
+  await doctorSays(/This\sdocument:.*paused/);
   for (const command of ["attune: Write a Scaffold", "attune: Explain"]) {
     await code.run(command);
     doesNotMatch(await code.notice(/paused/i), /secrets/);
@@ -76,20 +79,39 @@ test("a language that is turned off adds to those of the config file", async () 
   await code.menu("Turn on for python");
   await code.notice(/config/);
 
-  await code.open(project.write("project/till.tsx", "\n"), 1);
-  await says(ON);
   await code.open(typescript, 1);
   await says(/off/, /typescript/);
   await code.menu("Turn on for typescript");
   await says(ON);
 });
 
+test("turning JavaScript off leaves TSX on", async () => {
+  await code.open(project.write("project/till.js", "\n"), 1);
+  await code.menu("Turn off for javascript");
+  await says(/off/, /javascript/);
+  const line = "let coins = purse.count(7);";
+  await code.open(project.write("project/purse.tsx", `${`{\n  ${line}\n}\n`.repeat(5)}let coins\n`), 16);
+  await says(/ready|learning/);
+  await code.page.keyboard.type(" =");
+  await code.showsGhostLine(line);
+});
+
+test("asking again follows a file that has changed on disk", async () => {
+  const line = (crates: number) => `weight = scales.weigh(crates, ${String(crates)})`;
+  await code.open(project.write("project/market.rb", "weight = scales.\n"), 1);
+  for (const crates of [17, 29]) {
+    project.write("project/scales.rb", `${line(crates)}\n`.repeat(5));
+    await eventually(async () => {
+      await code.press(KEYS.ASK);
+      equal(await code.ghostLine(), line(crates));
+    });
+  }
+});
+
 test("the status item and the doctor say that a file of secrets gets nothing", async () => {
   await code.open(project.write("project/.env", "PORT=80\n"), 1);
   await says(/off/, /secret/);
-  await code.menu("Run doctor");
-  await code.report(/This\sdocument:.*secret/);
-  await code.run("View: Close Editors in Other Groups");
+  await doctorSays(/This\sdocument:.*secret/);
 });
 
 test("the active document is the one recorded", async () => {
@@ -110,9 +132,11 @@ test("the active document is the one recorded", async () => {
   doesNotMatch(trace, /pears/);
 });
 
-test("a notebook's cell is completed from the other cells", async () => {
+test("a notebook's cell is completed from the other cells and from the project", async () => {
   const cell = (source: string) => ({ cell_type: "code", source, metadata: { vscode: { languageId: "ruby" } }, outputs: [] });
   const line = "harvest = orchard.gather(baskets, 17)";
+  const fromProject = "cider = press.squeeze(harvest, 40)";
+  project.write("project/press.rb", `${fromProject}\n`.repeat(5));
   const cells = [cell("harvest"), cell(`${line}\n`.repeat(5))];
   const notebook = { cells, metadata: { language_info: { name: "ruby" } }, nbformat: 4, nbformat_minor: 2 };
   await code.find(project.write("project/orchard.ipynb", JSON.stringify(notebook)));
@@ -121,11 +145,13 @@ test("a notebook's cell is completed from the other cells", async () => {
   await says(/ready|learning/);
   await code.page.keyboard.type(" =");
   await code.showsGhostLine(line);
+  await code.press("Tab", "Enter");
+  await code.page.keyboard.type("cider =");
+  await code.showsGhostLine(fromProject);
   await code.press("Tab");
-  await eventually(async () => {
-    await code.press("Control+s");
+  await code.saves(() => {
     const saved = JSON.parse(readFileSync(join(project.folder, "orchard.ipynb"), "utf8")) as { cells: { source: string[] }[] };
-    deepEqual(saved.cells[0]?.source, [line]);
+    deepEqual(saved.cells[0]?.source, [`${line}\n`, fromProject]);
   });
 });
 

@@ -1,11 +1,11 @@
-import { equal, fail, match, notEqual } from "node:assert/strict";
+import { deepEqual, equal, fail, match, notEqual } from "node:assert/strict";
 import { chmodSync, existsSync } from "node:fs";
-import { after, test } from "node:test";
+import { test } from "node:test";
 
 import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { LINE, PATIENT, Project, saved } from "./project.ts";
 import { BAKERY, BLOCK, QUERY, Shop, TODO } from "./shop.ts";
-import { VsCode } from "./vscode.ts";
+import { KEYS, launch } from "./vscode.ts";
 
 const project = new Project(PATIENT);
 const program = project.write("project/program", '#!/bin/sh\ntouch "$0.ran"\n');
@@ -20,12 +20,8 @@ const workspace = {
 project.write("project/Bakery.java", BAKERY);
 project.write("project/.vscode/settings.json", JSON.stringify(workspace));
 
-const code = await VsCode.start(project);
+const code = await launch(project);
 const { page } = code;
-after(async () => {
-  await code.close();
-  project.remove();
-});
 
 const ready = () => code.status(/ready|learning/).waitFor();
 
@@ -95,14 +91,59 @@ test("VS Code cycles to an alternative and accepts it", async () => {
   await check(alternative);
 });
 
-test("VS Code accepts several lines", async () => {
-  const shop = new Shop(project, Shop.method("coupon", ["if (ledger."]));
+const BLOCK_START = "if (ledger.is";
+
+/** Types the start of BLOCK into a new file, and waits until all of it shows. */
+async function suggestBlock(): Promise<Shop> {
+  const shop = new Shop(project, Shop.method("coupon", [BLOCK_START.slice(0, -2)]));
   await code.open(shop.path, Shop.ROW + 1);
-  await page.keyboard.type("is");
+  await page.keyboard.type(BLOCK_START.slice(-2));
   await page.locator(".suggest-preview-text .view-line", { hasText: "ledger.close();" }).waitFor();
-  await page.keyboard.press("Tab");
-  await page.keyboard.press("Control+s");
-  await shop.endsWith(Shop.method("coupon", BLOCK));
+  return shop;
+}
+
+/** Checks the last method's body, and that the cursor is at its `$0`. */
+async function holds(shop: Shop, body: string[]): Promise<void> {
+  const method = Shop.method("coupon", body);
+  const above = method.slice(0, method.indexOf("$0")).split("\n");
+  await code.cursorIsAt(Shop.ROW + above.length - 1, (above.at(-1)?.length ?? 0) + 1);
+  await code.press("Control+s");
+  await shop.endsWith(method.replace("$0", ""));
+}
+
+async function counts(): Promise<{ accepted: number; saved: number }> {
+  await code.run("attune: Show Statistics");
+  const [, accepted, saved] = /(\d+) accepted, (\d+) characters saved/.exec(await code.notice(/accepted/)) ?? fail("no counts");
+  return { accepted: Number(accepted), saved: Number(saved) };
+}
+
+test("VS Code accepts several lines one by one, as typed", async () => {
+  const [head = "", first = "", second = ""] = BLOCK;
+  const shop = await suggestBlock();
+  await code.press(KEYS.LINE);
+  await holds(shop, [`${head}$0}`]);
+  await code.press(KEYS.LINE);
+  await holds(shop, [head, `${first}$0`, "}"]);
+  await code.press(KEYS.LINE);
+  await holds(shop, [head, first, `${second}$0`, "}"]);
+});
+
+test("VS Code counts an accept once with all its lines, and nothing for undo, redo or its own menu", async () => {
+  const start = await counts();
+  const shop = await suggestBlock();
+  const accepted = [...BLOCK.slice(0, -1), "}$0"];
+  await code.press("Tab");
+  await holds(shop, accepted);
+  for (let round = 0; round < 3; round++) await code.press(KEYS.UNDO, KEYS.REDO);
+  await holds(shop, accepted);
+
+  await code.press("Enter");
+  await page.keyboard.type("vouch");
+  await code.selects("voucher");
+  await code.press("Enter");
+  await holds(shop, [...BLOCK, "voucher$0"]);
+  const inserted = BLOCK.join("\n        ").length - BLOCK_START.length;
+  deepEqual(await counts(), { accepted: start.accepted + 1, saved: start.saved + inserted });
 });
 
 test("VS Code drafts a doc comment", async () => {

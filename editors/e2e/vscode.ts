@@ -1,7 +1,9 @@
 /** VS Code with the real VSIX: code-server on loopback, in headless Chromium. */
 import { deepEqual, equal, fail, ok } from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
+import { after, afterEach } from "node:test";
 
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
@@ -19,6 +21,19 @@ const QUIET = {
   "typescript.disableAutomaticTypeAcquisition": true,
 };
 
+export const KEYS = {
+  WORD: "Control+ArrowRight",
+  LINE: "Control+Alt+l",
+  ASK: "Control+Alt+j",
+  UNDO: "Control+z",
+  REDO: "Control+Shift+z",
+};
+/** For the commands that have no key by default. */
+const KEYBINDINGS = [
+  { key: "ctrl+alt+l", command: "editor.action.inlineSuggest.acceptNextLine" },
+  { key: "ctrl+alt+j", command: "editor.action.inlineSuggest.trigger" },
+];
+
 const onPath = (program: string): string => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
 
 function launchBrowser(): Promise<Browser> {
@@ -35,6 +50,7 @@ export class VsCode {
   static async start(project: Project, settings: object = {}): Promise<VsCode> {
     const vsix = execFileSync(join(repository, "packaging/vsix"), [binary, project.home], { encoding: "utf8", stdio: "pipe" });
     project.write("code/User/settings.json", JSON.stringify({ ...QUIET, ...settings }));
+    project.write("code/User/keybindings.json", JSON.stringify(KEYBINDINGS));
     const folders = ["--user-data-dir", join(project.home, "code"), "--extensions-dir", join(project.home, "extensions")];
     // code-server needs the Node.js that was installed beside it.
     const PATH = [dirname(onPath("code-server")), process.env.PATH].join(delimiter);
@@ -134,9 +150,25 @@ export class VsCode {
     return shown ?? "";
   }
 
+  /** Saves until `check` passes, since a save can come before an edit that the extension makes. */
+  async saves(check: () => void): Promise<void> {
+    await eventually(async () => {
+      await this.press("Control+s");
+      check();
+    });
+  }
+
   /** Waits for a line of an explanation or of the doctor's findings. */
   async report(text: RegExp): Promise<void> {
     await this.page.locator('[data-uri^="attune:"] .view-line', { hasText: text }).first().waitFor();
+  }
+
+  /** Closes the report, and goes back to the text. */
+  async closeReport(): Promise<void> {
+    await this.run("View: Close Editors in Other Groups");
+    await this.page.locator('[data-uri^="attune:"]').waitFor({ state: "detached" });
+    await this.press("Control+1");
+    await this.page.locator(".monaco-editor.focused").waitFor();
   }
 
   /** The line that has ghost text, as it is shown. */
@@ -155,4 +187,20 @@ export class VsCode {
     endTree(this.pid);
     await this.browser.close();
   }
+}
+
+/** Starts VS Code on a project, until the end of the test file. A test that fails leaves a screenshot. */
+export async function launch(project: Project, settings: object = {}): Promise<VsCode> {
+  const code = await VsCode.start(project, settings);
+  afterEach(async (test) => {
+    if (!("passed" in test) || test.passed) return;
+    const path = join(tmpdir(), `attune-failed-${test.name.replace(/\W+/g, "-")}.png`);
+    await code.page.screenshot({ path });
+    test.diagnostic(`The screen is in ${path}`);
+  });
+  after(async () => {
+    await code.close();
+    project.remove();
+  });
+  return code;
 }

@@ -115,10 +115,10 @@ export class Acceptor {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
       const left = typedAlong(suggestion, placeOf(document, editor.selection.active), rules);
       if (!left) break;
-      const effect = effectOf(left, rules);
-      const cursor = await insert(editor, left, effect);
+      const { closing } = effectOf(left, rules);
+      const cursor = await insert(editor, left, closing);
       if (!cursor) continue;
-      if (left.text.includes("\n")) this.overtype.watch(document, cursor, effect.closing);
+      this.overtype.watch(document, cursor, closing);
       return true;
     }
     return false;

@@ -1,10 +1,7 @@
-/** Puts a suggestion into the document as typing would, as one undo step. */
+/** Puts a suggestion into the document as typing would, with one edit that is an undo step of its own. */
 import { Position, Range, Selection, SnippetString, type TextEditor } from "vscode";
 
 import type { Suggestion } from "./suggestion.ts";
-import type { Effect } from "./typing.ts";
-
-const SAME_STEP = { undoStopBefore: false, undoStopAfter: false };
 
 function after(start: Position, text: string): Position {
   const lines = text.split("\n");
@@ -12,42 +9,32 @@ function after(start: Position, text: string): Position {
   return new Position(start.line + lines.length - 1, lines.at(-1)?.length ?? 0);
 }
 
-/** Puts `text` and `closing` in place of `range`, with the cursor between them. False if the document changed first. */
-async function replace(editor: TextEditor, range: Range, text: string, closing: string, options = SAME_STEP): Promise<boolean> {
-  const { document } = editor;
-  const isThere = !closing && document.getText(range) === text;
-  const version = document.version + (isThere ? 0 : 1);
-  const edited =
-    isThere ||
-    (await editor.edit((edit) => {
-      // An insertion takes the cursor along by itself, so no key can come before it has moved.
-      if (range.isEmpty) edit.insert(range.start, text + closing);
-      else edit.replace(range, text + closing);
-    }, options));
-  if (!edited || document.version !== version) return false;
-  const cursor = after(range.start, text);
-  if (closing || !range.isEmpty) editor.selection = new Selection(cursor, cursor);
-  return true;
+/** `text` and `closing`, with the cursor between them. */
+export function snippetOf(text: string, closing: string): SnippetString {
+  return new SnippetString().appendText(text).appendTabstop(0).appendText(closing);
 }
 
-/** Gives the cursor's new position, or undefined if some other edit came between. */
-export async function insert(editor: TextEditor, { text, covered }: Suggestion, effect: Effect): Promise<Position | undefined> {
+/** Adds `closing` after the cursor. Gives the cursor's new position, or undefined if some other edit came between. */
+export async function insert(editor: TextEditor, { text, covered }: Suggestion, closing: string): Promise<Position | undefined> {
+  const { document } = editor;
   const start = editor.selection.active;
   const range = new Range(start, start.translate(0, covered.length));
-  const newStep = { ...SAME_STEP, undoStopBefore: true };
-  if (text.includes("\n")) return (await replace(editor, range, text, effect.closing, newStep)) ? after(start, text) : undefined;
+  const cursor = after(start, text);
+  const { version } = document;
 
-  // VS Code types over a closer only if it added that itself, or if it is the last of a snippet. So each pair is a snippet.
-  const lead = text.slice(0, effect.opened[0]?.offset);
-  if (!(await replace(editor, range, lead, "", newStep))) return undefined;
-  for (const [index, { offset, close }] of effect.opened.entries()) {
-    const pair = new SnippetString().appendText(text.charAt(offset)).appendTabstop(0).appendText(close);
-    const version = editor.document.version + 1;
-    await editor.insertSnippet(pair, start.translate(0, offset), index === 0 && lead === covered ? newStep : SAME_STEP);
-    if (editor.document.version !== version) return undefined;
-    const inside = start.translate(0, offset + 1);
-    const content = text.slice(offset + 1, effect.opened[index + 1]?.offset);
-    if (!(await replace(editor, new Range(inside, inside), content, ""))) return undefined;
+  // A snippet places the cursor before any key can come. VS Code would indent its later lines a second time, though.
+  if (closing && !(text + closing).includes("\n")) {
+    await editor.insertSnippet(snippetOf(text, closing), range);
+    return document.version === version + 1 ? cursor : undefined;
   }
-  return after(start, text);
+  if (closing || text !== covered) {
+    const edited = await editor.edit((edit) => {
+      // An insertion takes the cursor along by itself.
+      if (range.isEmpty) edit.insert(start, text + closing);
+      else edit.replace(range, text + closing);
+    });
+    if (!edited || document.version !== version + 1) return undefined;
+  }
+  if (closing || covered) editor.selection = new Selection(cursor, cursor);
+  return cursor;
 }

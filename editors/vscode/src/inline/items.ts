@@ -1,13 +1,7 @@
 /** Turns the server's items into suggestions, and suggestions into items that VS Code accepts as if they were typed. */
-import {
-  InlineCompletionItem,
-  type Position,
-  Range,
-  type SelectedCompletionInfo,
-  SnippetString,
-  type TextDocument,
-} from "vscode";
+import { InlineCompletionItem, type Position, Range, type SelectedCompletionInfo, type TextDocument } from "vscode";
 
+import { snippetOf } from "./insert.ts";
 import type { Place, Suggestion } from "./suggestion.ts";
 import { type ClosingRules, effectOf } from "./typing.ts";
 
@@ -54,6 +48,6 @@ export function exactItem(suggestion: Suggestion, line: number, start: number, r
   // VS Code adds the indent before a snippet to its later lines, which have theirs. So let there be none before it.
   const from = (text + closing).includes("\n") ? 0 : start;
   const item = plainItem(suggestion, line, from);
-  item.insertText = new SnippetString().appendText(before.slice(from) + text).appendTabstop(0).appendText(closing);
+  item.insertText = snippetOf(before.slice(from) + text, closing);
   return item;
 }

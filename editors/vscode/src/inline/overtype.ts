@@ -20,9 +20,12 @@ export class Overtype {
     const [closers = ""] = closing.split("\n");
     const tail = document.lineAt(cursor.line).text.slice(cursor.character);
     const isWanted = workspace.getConfiguration("editor", document).get("autoClosingOvertype") !== "never";
-    if (isWanted && closers && tail.startsWith(closers)) {
-      this.watched = { document, line: cursor.line, tail, closers: closers.length, doubled: 0 };
-    }
+    if (!isWanted || !closers || !tail.startsWith(closers)) return;
+    // Those of an earlier accept may follow.
+    const { watched } = this;
+    const follows = watched?.document === document && watched.line === cursor.line && tail.endsWith(watched.tail);
+    const earlier = follows ? tail.length - watched.tail.length + watched.closers : 0;
+    this.watched = { document, line: cursor.line, tail, closers: Math.max(closers.length, earlier), doubled: 0 };
   }
 
   onDidChange({ document, contentChanges, reason }: TextDocumentChangeEvent): void {
@@ -37,9 +40,10 @@ export class Overtype {
 
     const line = document.lineAt(watched.line);
     const ahead = line.text.slice(range.start.character + text.length);
-    if (!text && watched.doubled > 0 && ahead === watched.tail.slice(rangeLength)) {
-      // The deletion below has landed.
-      this.watched = { ...watched, tail: ahead, closers: watched.closers - rangeLength, doubled: 0 };
+    const passed = watched.tail.length - ahead.length;
+    if (passed > 0 && passed < watched.closers && watched.tail.endsWith(ahead)) {
+      // The deletion below has landed, or an accept has typed over some of the closers.
+      this.watched = { ...watched, tail: ahead, closers: watched.closers - passed, doubled: 0 };
       return;
     }
     if (!ahead.endsWith(watched.tail)) {

@@ -39,7 +39,7 @@ export function remainderOf(suggestion: Suggestion, start: Suggestion, place: Pl
   const [closers = "", closersBelow] = ahead.split("\n");
   const text = suggestion.text.slice(start.text.length);
   // Ghost text cannot type over a later line, so it ends above a closer that now stands there.
-  const end = closersBelow === undefined ? -1 : text.indexOf(`\n${closersBelow}`);
+  const end = closersBelow === undefined ? -1 : text.indexOf(`\n${closersBelow}${suggestion.rest}`);
   return suggestionAt(place, end < 0 ? text : text.slice(0, end), closers, rules);
 }
 
