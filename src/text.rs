@@ -2,6 +2,11 @@
 
 use std::ops::Range;
 
+/// A regular expression that is written in the source.
+pub(crate) fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a valid pattern")
+}
+
 /// Whether a byte is part of a word. Everything outside ASCII is, so a word never ends inside a character.
 pub(crate) fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80

@@ -2,6 +2,7 @@
 
 mod alone;
 mod brackets;
+mod constants;
 pub(crate) mod evidence;
 mod fit;
 pub(crate) mod gate;

@@ -6,14 +6,10 @@ use regex::Regex;
 
 use crate::page::Body;
 use crate::syntax::Language;
-use crate::text::{self, is_word};
+use crate::text::{self, is_word, pattern};
 
 /// How far from the cursor its block is read.
 const BLOCK_LINES: usize = 400;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
 
 /// An import, in a language that has no grammar too.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -85,6 +81,15 @@ impl<'a> Surroundings<'a> {
         let is_overload = self.above.is_some_and(|above| above.starts_with('@') || above.starts_with("#["));
         (copies == 1 && self.above.is_some_and(is_same))
             || (!is_overload && self.declared(line).filter(is_new_name).is_some_and(|name| namesakes(name) == 1))
+    }
+
+    /// Whether a whole `line` only starts the assignment below it, and breaks off inside a chain such as `db.open()`.
+    pub fn is_stub(&self, line: &str) -> bool {
+        self.below
+            .into_iter()
+            .flatten()
+            .filter_map(|below| below.strip_prefix(line))
+            .any(|rest| rest.starts_with(['.', '(', '_']) && line.contains('='))
     }
 
     /// The name or key that `line` brings into its block.

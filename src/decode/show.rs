@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::fit::{Fit, fit};
 use super::repeats::Surroundings;
-use super::{Guess, Vetoes};
+use super::{Guess, Vetoes, constants};
 use crate::memory::Shelf;
 use crate::page::Site;
 use crate::syntax::Tree;
@@ -62,9 +62,14 @@ impl Screen<'_> {
     pub fn show(&self, guesses: &[Guess], floor: f32, most: usize, deadline: Instant) -> Vec<Suggestion> {
         let (site, typed) = (self.site, self.site.typed());
         let mut shown: Vec<Suggestion> = Vec::new();
-        for guess in guesses {
+        let unfinished = guesses.last().filter(|guess| guess.whole.is_none());
+        let copied = unfinished.and_then(|guess| constants::finish(guess, site, self.shelf));
+        let chance = copied.as_ref().and_then(|copied| copied.cuts.last()).map_or(0.0, |cut| cut.1);
+        let (likelier, others) = guesses.split_at(guesses.partition_point(|guess| guess.whole > Some(chance)));
+        for guess in likelier.iter().chain(&copied).chain(others) {
             let line = format!("{typed}{}", guess.text);
-            let barred = self.is_repeat(&line, typed.len()) || self.vetoes.is_dismissed(&line, site);
+            let barred =
+                self.is_repeat(&line, typed.len(), guess.whole.is_some()) || self.vetoes.is_dismissed(&line, site);
             let ends_here = guess.text.is_empty() && guess.whole.is_some_and(|chance| chance >= floor);
             if shown.len() == most || ((barred || ends_here) && floor > 0.0) {
                 break;
@@ -103,10 +108,11 @@ impl Screen<'_> {
         })
     }
 
-    fn is_repeat(&self, line: &str, typed: usize) -> bool {
+    fn is_repeat(&self, line: &str, typed: usize, is_whole: bool) -> bool {
         let (page, indent) = (&self.site.page, text::indent(line));
         let surroundings = Surroundings::new(page.body(), page.language(), indent);
         surroundings.is_repeat(line.trim(), typed.saturating_sub(indent.len()))
+            || (is_whole && surroundings.is_stub(line.trim()))
     }
 
     /// Where `line` first has something that must not be suggested, of all that reaches past the `typed` bytes: a secret,

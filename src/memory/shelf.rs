@@ -86,6 +86,13 @@ impl Shelf {
         self.sources().iter().any(|source| !source.sample(text, 16).is_empty())
     }
 
+    /// The text from each of about `most` places in each source at which `start` stands.
+    pub fn texts_from(&self, start: &[u8], most: usize) -> impl Iterator<Item = &[u8]> {
+        self.sources().into_iter().flat_map(move |source| {
+            source.sample(start, most).into_iter().map(move |at| &source.index.lines.bytes()[at..])
+        })
+    }
+
     /// How often the related files have this text, and how often the rest do, each up to a small limit.
     pub fn counts(&self, text: &[u8]) -> [usize; 2] {
         let [related, base, changed] = self.sources().map(|source| source.sample(text, 12).len());

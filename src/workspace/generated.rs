@@ -5,16 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text;
+use crate::text::{self, pattern};
 
 /// How much of a file's start can say that it is generated.
 const HEADER_BYTES: usize = 1_500;
 /// A line of minified code is at least this long, and has fewer than one space in this many bytes.
 const DENSE_LINE: (usize, usize) = (150, 14);
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

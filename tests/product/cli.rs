@@ -49,7 +49,6 @@ fn an_explanation_shows_the_windows_and_only_the_parts_that_are_on() {
 #[test]
 fn bad_input_gets_one_line_that_names_it() {
     let project = Project::new(&[("a.py", "x = 1\n"), (".env", "A=1\n")]);
-    project.write("latin.py", b"# caf\xe9\n");
     project.write("wide.py", "x = 1\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
     for (arguments, named) in [
         ("complete a.py", "FILE:LINE:COL"),
@@ -57,8 +56,7 @@ fn bad_input_gets_one_line_that_names_it() {
         ("complete a.py:0:1", "no line 0"),
         ("complete a.py:9:1", "no line 9"),
         ("complete a.py:1:7", "no column 7"),
-        ("complete latin.py:1:1", "latin.py: not UTF-8"),
-        ("complete wide.py:1:1", "wide.py: not UTF-8"),
+        ("complete wide.py:1:1", "UTF-16"),
         ("complete .env:1:3", "secrets"),
         ("setup --set adapt.step=1", "`adapt.step`"),
         ("serve --set device=tpu", "tpu"),

@@ -13,7 +13,7 @@ fn ledger() -> String {
              \t\tjournal.zorblax(entry, \"{words}\");\n\t}}\n\n"
         )
     };
-    format!("class Ledger {{\n{}}}\n", ["Invoice", "Payment", "Credit"].map(method).concat())
+    format!("class Ledger {{\n{}}}\n", ["Transfer", "Payment", "Credit"].map(method).concat())
 }
 
 const ASKING: &str = "class Till {\n\t// TODO: Books a new refund in the journal.$0\n}\n";

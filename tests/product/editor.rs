@@ -83,10 +83,10 @@ impl Project {
         command
     }
 
-    /// Makes the root large enough for its memory to be cached, with text that costs little to index.
+    /// Makes the root large enough for its memory to be cached.
     pub fn fill_until_cached(&self) {
-        let blank = format!("{}\n", " ".repeat(255)).repeat(4_000);
-        (0..9).for_each(|number| self.write(&format!("filler/{number}.py"), &blank));
+        let comments = format!("#{}\n", " filler".repeat(36)).repeat(4_000);
+        (0..9).for_each(|number| self.write(&format!("filler/{number}.py"), &comments));
     }
 
     /// The output of a command that must succeed.

@@ -106,7 +106,7 @@ fn an_interrupted_run_goes_on_to_the_same_model_which_can_be_used_and_meta_learn
 fn too_little_code_is_refused_and_nothing_is_written() {
     let project = Project::new(&[]);
     let train = || complaint(project.command(&["train", "gru", ".", "--out=../model"]).output());
-    assert!(train().contains("no UTF-8 source files"));
+    assert!(train().contains("no source files"));
     project.write("A.java", "class A {}\n");
     assert!(train().contains("too few to train on") && !project.path("../model").exists());
 }

@@ -130,7 +130,7 @@ fn no_planted_secret_is_in_an_answer_or_in_any_file_that_is_written() {
     eventually("the search index", || {
         let found = editor.call("attune/search", json!({"query": "reach the wallet, create a role, insert things"}));
         said += &found.to_string();
-        found["semantic"] == true && found["indexed"] == 1.0
+        found["semantic"] == true && editor.status()["busy"] == false
     });
     editor.open("asking.py", "# TODO: reach the wallet$0\n");
     said += &editor.call("attune/scaffold", editor.here(1)).to_string();

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 
-use crate::text;
+use crate::text::{self, pattern};
 
 /// The most digits that one value may have, and one number in it.
 const DIGITS: usize = 6;
@@ -14,10 +14,6 @@ const NUMBER_DIGITS: usize = 5;
 /// Words that many projects use, in lower case. `attune train words` lists them.
 static COMMON: LazyLock<FxHashSet<&str>> =
     LazyLock::new(|| include_str!("../../../models/words.txt").lines().collect());
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
 
 /// Escapes and the marks of format strings, which only part words.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\[a-z0]|%[-+#0-9.]{0,4}[a-z]{1,2}(?-u:\b)|&[a-z]{2,4};"));
