@@ -3,6 +3,7 @@ import { deepEqual, doesNotMatch, equal, fail, match } from "node:assert/strict"
 import { chmodSync, globSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { gunzipSync } from "node:zlib";
 
 import { eventually } from "./eventually.ts";
 import { crashServer, servers } from "./processes.ts";
@@ -19,8 +20,10 @@ if [ -e "$0.fails" ]; then echo "the disk is full" >&2; exit 3; fi
 exec "${binary}" "$@"
 `);
 chmodSync(program, 0o755);
+// code-server counts as a remote machine, so a path belongs in that machine's settings.
+project.write("code/Machine/settings.json", JSON.stringify({ "attune.path": program }));
 
-const code = await launch(project, { "attune.path": program });
+const code = await launch(project);
 
 /** Waits until the status item's label and tooltip match. */
 async function says(label: RegExp, tooltip = /./): Promise<void> {
@@ -46,6 +49,7 @@ async function suggests(): Promise<void> {
 
 test("a wrong key in the config file is named, and the other settings apply", async () => {
   await code.notice(/min_confidenc\b/);
+  await code.open(typescript, 1);
   await says(/paused/);
 });
 
@@ -125,7 +129,7 @@ test("the active document is the one recorded", async () => {
   await code.run("attune: Start or Stop Recording");
   const trace = await eventually(() => {
     const [path] = globSync(join(project.home, "data/traces/*"));
-    const text = readFileSync(path ?? fail("no trace"), "utf8");
+    const text = gunzipSync(readFileSync(path ?? fail("no trace"))).toString();
     match(text, /apples/);
     return text;
   });

@@ -134,8 +134,12 @@ test("VS Code counts an accept once with all its lines, and nothing for undo, re
   const accepted = [...BLOCK.slice(0, -1), "}$0"];
   await code.press("Tab");
   await holds(shop, accepted);
-  for (let round = 0; round < 3; round++) await code.press(KEYS.UNDO, KEYS.REDO);
-  await holds(shop, accepted);
+  for (let round = 0; round < 3; round++) {
+    await code.press(KEYS.UNDO);
+    await holds(shop, [`${BLOCK_START}$0`]);
+    await code.press(KEYS.REDO);
+    await holds(shop, accepted);
+  }
 
   await code.press("Enter");
   await page.keyboard.type("vouch");

@@ -36,6 +36,10 @@ const KEYBINDINGS = [
 
 const onPath = (program: string): string => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
 
+function packageInto(folder: string): string {
+  return execFileSync(join(repository, "packaging/vsix"), [binary, folder], { encoding: "utf8", stdio: "pipe" }).trim();
+}
+
 function launchBrowser(): Promise<Browser> {
   return chromium.launch({ executablePath: process.env.CHROMIUM ?? onPath("chromium"), args: ["--disable-gpu", "--disable-quic"] });
 }
@@ -48,14 +52,14 @@ export class VsCode {
   ) {}
 
   static async start(project: Project, settings: object = {}): Promise<VsCode> {
-    const vsix = execFileSync(join(repository, "packaging/vsix"), [binary, project.home], { encoding: "utf8", stdio: "pipe" });
+    const vsix = process.env.ATTUNE_VSIX ?? packageInto(project.home);
     project.write("code/User/settings.json", JSON.stringify({ ...QUIET, ...settings }));
     project.write("code/User/keybindings.json", JSON.stringify(KEYBINDINGS));
     const folders = ["--user-data-dir", join(project.home, "code"), "--extensions-dir", join(project.home, "extensions")];
     // code-server needs the Node.js that was installed beside it.
     const PATH = [dirname(onPath("code-server")), process.env.PATH].join(delimiter);
     const env = { ...project.env, PATH, EXTENSIONS_GALLERY: "{}" };
-    execFileSync("code-server", [...folders, "--install-extension", vsix.trim()], { env, stdio: "pipe" });
+    execFileSync("code-server", [...folders, "--install-extension", vsix], { env, stdio: "pipe" });
 
     const local = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
     const browser = await launchBrowser();
@@ -88,6 +92,8 @@ export class VsCode {
   /** Chooses from the status item's menu. */
   async menu(label: string): Promise<void> {
     await this.status(/attune/).click();
+    // The last list may still be fading out.
+    await this.page.locator(".quick-input-title", { hasText: /^attune$/ }).waitFor();
     await this.pick(label);
   }
 

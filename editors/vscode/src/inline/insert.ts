@@ -9,32 +9,31 @@ function after(start: Position, text: string): Position {
   return new Position(start.line + lines.length - 1, lines.at(-1)?.length ?? 0);
 }
 
-/** `text` and `closing`, with the cursor between them. */
-export function snippetOf(text: string, closing: string): SnippetString {
-  return new SnippetString().appendText(text).appendTabstop(0).appendText(closing);
+/** A suggestion from the column `start` on, with the cursor before `closing`, and the range that it replaces. */
+export function snippetOf(suggestion: Suggestion, closing: string, line: number, start: number): [SnippetString, Range] {
+  const { before, text, covered } = suggestion;
+  // VS Code adds the indent before a snippet to its later lines, which have theirs. So let there be none before it.
+  const from = (text + closing).includes("\n") ? 0 : start;
+  const snippet = new SnippetString().appendText(before.slice(from) + text).appendTabstop(0).appendText(closing);
+  return [snippet, new Range(line, from, line, before.length + covered.length)];
 }
 
 /** Adds `closing` after the cursor. Gives the cursor's new position, or undefined if some other edit came between. */
-export async function insert(editor: TextEditor, { text, covered }: Suggestion, closing: string): Promise<Position | undefined> {
-  const { document } = editor;
+export async function insert(editor: TextEditor, suggestion: Suggestion, closing: string): Promise<Position | undefined> {
+  const { text, covered } = suggestion;
   const start = editor.selection.active;
-  const range = new Range(start, start.translate(0, covered.length));
   const cursor = after(start, text);
-  const { version } = document;
-
-  // A snippet places the cursor before any key can come. VS Code would indent its later lines a second time, though.
-  if (closing && !(text + closing).includes("\n")) {
-    await editor.insertSnippet(snippetOf(text, closing), range);
-    return document.version === version + 1 ? cursor : undefined;
+  if (!closing && text === covered) {
+    editor.selection = new Selection(cursor, cursor);
+    return cursor;
   }
-  if (closing || text !== covered) {
-    const edited = await editor.edit((edit) => {
-      // An insertion takes the cursor along by itself.
-      if (range.isEmpty) edit.insert(start, text + closing);
-      else edit.replace(range, text + closing);
-    });
-    if (!edited || document.version !== version + 1) return undefined;
-  }
-  if (closing || covered) editor.selection = new Selection(cursor, cursor);
-  return cursor;
+  const { version } = editor.document;
+  // Either way the edit itself places the cursor, so no key can come before it has moved.
+  const edited =
+    closing || covered
+      ? await editor.insertSnippet(...snippetOf(suggestion, closing, start.line, start.character))
+      : await editor.edit((edit) => {
+          edit.insert(start, text);
+        });
+  return edited && editor.document.version === version + 1 ? cursor : undefined;
 }

@@ -44,10 +44,5 @@ export function exactItem(suggestion: Suggestion, line: number, start: number, r
   // Typing along may yet auto-close a bracket or a quote, which the item then covers.
   const mayShareEnding = !text.includes("\n") && rules.pairs.some(({ close }) => close === last);
   if (!closing && !sharesEnding && !mayShareEnding) return plainItem(suggestion, line, start);
-
-  // VS Code adds the indent before a snippet to its later lines, which have theirs. So let there be none before it.
-  const from = (text + closing).includes("\n") ? 0 : start;
-  const item = plainItem(suggestion, line, from);
-  item.insertText = snippetOf(before.slice(from) + text, closing);
-  return item;
+  return new InlineCompletionItem(...snippetOf(suggestion, closing, line, start));
 }
