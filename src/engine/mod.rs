@@ -361,7 +361,11 @@ impl Engine {
     /// Loads the model, and waits for that however long its download takes.
     pub fn load(&self) -> Result<()> {
         let (reply, result) = mpsc::channel();
-        self.desk.send(self.settings(), Box::new(move |completer| Ok(drop(reply.send(completer.map(drop))))));
+        let errand = move |completer: Result<&mut Completer>| {
+            reply.send(completer.map(drop)).ok();
+            Ok(())
+        };
+        self.desk.send(self.settings(), Box::new(errand));
         result.recv().unwrap_or_else(|_| Err(worker_failed()))
     }
 

@@ -132,7 +132,7 @@ fn untrained(pairs: &[Pair], encoder: &Encoder, threads: usize, report: Report) 
 /// Measures search on the plan's pairs, through the ranking that the server uses.
 pub fn search(plan: &SearchPlan, settings: &Settings, report: Report) -> Result<SearchReport> {
     let (pairs, threads) = (Pair::read(&plan.test)?, settings.thread_count());
-    let own = Some(PathBuf::from(&settings.search.pairs)).filter(|_| !settings.search.pairs.is_empty());
+    let own = (!settings.search.pairs.is_empty()).then(|| PathBuf::from(&settings.search.pairs));
     let mut lessons = plan.train.clone().or(own).map(|path| Pair::read(&path)).transpose()?.unwrap_or_default();
     fastrand::Rng::with_seed(1).shuffle(&mut lessons);
     let encoder = Encoder::load(settings, report)?;

@@ -221,7 +221,7 @@ impl Keeper {
     /// Tunes the adapter, unless the one at hand was tuned on much the same.
     fn tune(&mut self, encoder: &Encoder) -> Result<bool> {
         let (shared, settings) = (&self.shared, &self.shared.settings.search);
-        let file = Some(Path::new(&settings.pairs)).filter(|_| !settings.pairs.is_empty());
+        let file = (!settings.pairs.is_empty()).then(|| Path::new(&settings.pairs));
         let stamp = file.map(|file| file.metadata().and_then(|found| found.modified()).at(file)).transpose()?;
         let (recipe, described) =
             (format!("{} {settings:?} {stamp:?}", env!("CARGO_PKG_VERSION")), shared.catalogue.read().described());

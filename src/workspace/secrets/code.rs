@@ -4,8 +4,11 @@
 //! argument, and all the brackets that open there.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use super::{Findings, config};
+use regex::bytes::Regex;
+
+use super::{Findings, compile, config};
 use crate::syntax::Language;
 use crate::text::{self, is_word};
 
@@ -16,6 +19,15 @@ const SECRET_NUMBER: usize = 4;
 const LABEL_WORDS: usize = 5;
 /// Functions and maps whose first argument names a value, and is not one.
 const LOOKUPS: [&str; 8] = ["getenv", "get", "var", "env", "getproperty", "fetch", "getparameter", "getitem"];
+
+/// Functions whose arguments are two of a kind, as in `strcmp(password, "…")`.
+static PAIRING: LazyLock<Regex> = LazyLock::new(|| compile("(?i) cmp | cpy | equal | compare | verify"));
+/// Lua's `[[…]]` and Ruby's `%q(…)`, or the start of a here-document. The group is the contents, or else the end mark.
+static UNQUOTED: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r#"^(?: \[=*\[ ([^\[\]"',]*) \]=*\] | %[qQwW][(\[{] ([^)\]}]*) [)\]}] | <<[<~-]? ['"]? ([A-Z_]+) ['"]? )"#)
+});
+/// How long such a string can be.
+const UNQUOTED_BYTES: usize = 4_000;
 
 /// What is known inside one pair of brackets.
 #[derive(Default)]
@@ -31,6 +43,8 @@ struct Scope {
     /// Whether the item is a telling string, which then speaks for the next item and for what follows the brackets.
     has_key: bool,
     has_telling_name: bool,
+    /// Whether it holds the arguments of a function in [`PAIRING`].
+    is_pairing: bool,
 }
 
 impl Scope {
@@ -81,6 +95,7 @@ impl Reader<'_, '_> {
         self.last_end = match byte {
             _ if is_word(byte) => self.word(at),
             b'"' | b'\'' | b'`' => self.string(at),
+            b'[' | b'%' | b'<' if let Some(end) = self.unquoted_string(at) => end,
             _ => self.sign(at),
         };
         self.last_end
@@ -104,7 +119,10 @@ impl Reader<'_, '_> {
             bracket @ (b'(' | b'[' | b'{') => {
                 let follows_type = self.last_end == at && is_word(self.last_byte());
                 let is_block = bracket == b'{' && !follows_type && !b"=:(,[]".contains(&self.last_byte());
-                let inner = Scope { is_block, inherited: !is_block && self.scope.is_secret(), ..Scope::default() };
+                let before = &self.text.as_bytes()[..at];
+                let is_pairing = bracket == b'(' && PAIRING.is_match(&before[text::word_start(before)..]);
+                let inherited = !is_block && self.scope.is_secret();
+                let inner = Scope { is_block, inherited, is_pairing, ..Scope::default() };
                 self.scope.telling &= !is_block;
                 self.outer.push(std::mem::replace(&mut self.scope, inner));
             }
@@ -115,6 +133,7 @@ impl Reader<'_, '_> {
                 self.scope.rows |=
                     inner.has_telling_name && next.is_some_and(|next| next.eq_ignore_ascii_case("values"));
             }
+            b',' if self.scope.is_pairing => {}
             b',' if !self.scope.is_block => self.scope.telling = std::mem::take(&mut self.scope.has_key),
             b':' => self.scope.has_key = false,
             b';' => (self.scope.telling, self.scope.rows) = (false, false),
@@ -181,12 +200,33 @@ impl Reader<'_, '_> {
             is_name && self.found.telling_in(contents.clone()).last().is_some_and(|name| name.end == contents.end);
         let is_secret = (self.scope.is_secret() && !(is_key && self.is_lookup()))
             || self.is_compared_with_secret(end)
+            // Java's libraries take passwords, and little else, in this form.
+            || self.text[end..].starts_with(".toCharArray")
             || config::has_assignment(self.found, contents.clone());
         self.found.add(contents, is_secret);
         if is_key {
             (self.scope.telling, self.scope.has_key, self.scope.has_telling_name) = (true, true, true);
         }
         end
+    }
+
+    /// Reads a string that has no quotes, which only languages without a grammar here have. Gives its end.
+    fn unquoted_string(&mut self, at: usize) -> Option<usize> {
+        let near = &self.text.as_bytes()[at..self.text.len().min(at + UNQUOTED_BYTES)];
+        let groups = UNQUOTED.captures(near).filter(|_| !self.language.has_grammar())?;
+        let opened = groups.get_match().end();
+        let (contents, end) = match groups.get(3) {
+            Some(mark) => {
+                let first = opened + memchr::memchr(b'\n', &near[opened..])?;
+                let last = first + memchr::memmem::find(&near[first..], mark.as_bytes())?;
+                (first..last, last + mark.len())
+            }
+            None => (groups.get(1).or(groups.get(2))?.range(), opened),
+        };
+        let contents = at + contents.start..at + contents.end;
+        let is_secret = self.scope.is_secret() || config::has_assignment(self.found, contents.clone());
+        self.found.add(contents, is_secret);
+        Some(at + end)
     }
 
     /// Whether the last sign opens `form[` or `getenv(`.

@@ -16,6 +16,12 @@ static ASSIGNS: LazyLock<Regex> =
 /// What stands before a name that takes its value after a mere space.
 static DIRECTIVE: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i) ( ^[\ \t]* ((env|arg|setx?|setenv)\ +\$?)? | \ --? ) $"));
+/// The end of a command such as `enable secret 5 VALUE`. A sentence would end in a full stop.
+static LAST_WORD: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i) ^ (password | secret) \ (\d\ )? \S*[^\s.:?] \s* $"));
+/// A word with both letters and digits. In a comment, a long one is a value.
+static MIXED: LazyLock<Regex> = LazyLock::new(|| compile(r"\b [A-Za-z]+ [!#$@.-]? \d [\w!#$@-]* [A-Za-z0-9!]"));
+const MIXED_BYTES: usize = 8;
 /// The start of a line up to the value of its setting.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     compile(
@@ -120,7 +126,8 @@ fn read_telling_names<'a>(found: &mut Findings<'a>, span: Range<usize>) -> Reach
             continue;
         }
         let lead = &text.as_bytes()[span.start.max(name.start.saturating_sub(NEAR))..name.start];
-        let spaced = (DIRECTIVE.is_match(lead) && text[name.end..].starts_with([' ', '\t'])).then_some(name.end + 1);
+        let is_directive = DIRECTIVE.is_match(lead) || LAST_WORD.is_match(&text.as_bytes()[name.start..span.end]);
+        let spaced = (is_directive && text[name.end..].starts_with([' ', '\t'])).then_some(name.end + 1);
         let Some(start) = assigned(text, &name, span.end).or(spaced) else {
             let is_cell = |side: Option<char>| side.is_none_or(|sign| ",;\t|".contains(sign));
             let before = text[span.start..name.start].trim_end_matches([' ', '"']).chars().next_back();
@@ -196,6 +203,9 @@ pub(super) fn read_prose(found: &mut Findings, comment: Range<usize>) {
     let text = found.text;
     for string in QUOTED.find_iter(text[comment.clone()].as_bytes()) {
         found.add(comment.start + string.start() + 1..comment.start + string.end() - 1, false);
+    }
+    for word in MIXED.find_iter(text[comment.clone()].as_bytes()).filter(|word| word.len() >= MIXED_BYTES) {
+        found.add(comment.start + word.start()..comment.start + word.end(), false);
     }
     let mut done = comment.start;
     for name in found.telling_in(comment.clone()).to_vec() {

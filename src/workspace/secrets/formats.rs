@@ -20,13 +20,14 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A command's option that takes a password. The group is the password.
+/// A command's option that takes a password, or one that is piped into it. The group is the password.
 static OPTION: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r#"(?: \b(?:curl|wget)\ [^\n]*?(?:-u|--user)\ ?
              | \b(?:mysql\w*|mariadb|sshpass|mongo\w*|(?:docker|helm|podman|az)\ login)\ (?:[^\n]*?\ )?-p\ ?
              | \bredis-cli\ (?:[^\n]*?\ )?-a\  )
-           ( "[^"\n]+" | '[^'\n]+' | [^\s"']+ )"#,
+           ( "[^"\n]+" | '[^'\n]+' | [^\s"']+ )
+           | \becho\ ( "[^"\n]+" | '[^'\n]+' | [^\s"']+ ) \ *\| [^\n]*? (?:sudo\ -S|passwd|password-stdin)"#,
     )
 });
 
@@ -46,7 +47,7 @@ pub(super) fn credentials(text: &str) -> Vec<Range<usize>> {
         let is_hexadecimal = bytes[run.clone()].iter().all(|byte| byte.is_ascii_hexdigit() || b"x-".contains(byte));
         !is_hexadecimal && !PUBLIC.is_match(lead)
     };
-    let options = OPTION.captures_iter(bytes).filter_map(|groups| groups.get(1));
+    let options = OPTION.captures_iter(bytes).filter_map(|groups| groups.get(1).or(groups.get(2)));
     let known = CREDENTIAL.find_iter(bytes).chain(options).map(|found| found.range());
     let whole_letters = |range: Range<usize>| text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
     known.map(whole_letters).chain(random_strings(text).filter(is_token)).collect()

@@ -224,6 +224,12 @@ mod tests {
             ("a.rs", "let api_key: &'static str = Some(r#\"a\"§\"#.into());"),
             ("a.c", "#define WIFI_PSK \"§\""),
             ("a.rb", "conf = { :secret => '§' }"),
+            ("a.rb", "password = %q(§)"),
+            ("a.lua", "local password = [[§]]"),
+            ("a.php", "$secret = <<<END\n§\nEND;"),
+            ("a.c", "if (strcmp(pass, \"§\") == 0) go();"),
+            ("a.java", "store.load(in, \"§\".toCharArray());"),
+            ("a.sh", "echo '§' | sudo -S ls"),
             ("a.cs", "var main = @\"Data Source=db;Password=§\";"),
             ("a.sql", "CREATE USER ann IDENTIFIED BY '§';"),
             ("a.sql", "INSERT INTO users (name, password)\nVALUES ('bob', 'x'),\n('ann', '§');"),
@@ -252,6 +258,12 @@ mod tests {
     }
 
     #[test]
+    fn a_password_in_a_comment_or_after_a_command_is_left_out() {
+        assert_eq!(public_text("# Use Pebble4Yak to get in.", language("a.py")), "# Use  to get in.");
+        assert_eq!(public_text("enable secret 0 table", language("a.cfg")), "enable secret ");
+    }
+
+    #[test]
     fn ordinary_code_and_settings_are_left_whole() {
         for (file, text) in [
             ("a.java", "String token = lexer.nextToken();\nlog(\"Could not read %s: {}\\n\", name);"),
@@ -272,7 +284,9 @@ mod tests {
     fn any_text_can_be_read() {
         let pieces =
             ["password", "é", "'", "\"", "\"\"\"", "`", "\\", "\n", "\r", " ", "=", ":", "(", ")", "{", "}", ","];
-        let pieces = [&pieces[..], &["#", "//", "/*", "r#", "value", "<", ">", "[", "]", "|", "-", "1234567"]].concat();
+        let pieces =
+            [&pieces[..], &["#", "//", "/*", "r#", "value", "<", ">", "[", "]", "|", "-", "1234567", "<<A", "A", "%q"]]
+                .concat();
         let mut random = fastrand::Rng::with_seed(8);
         for round in 0..20_000 {
             let text: String = (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
