@@ -175,6 +175,9 @@ impl Request {
         let (document, language) = (&*origin.document, origin.page.language());
         let written = |writer: &Writer| writer.site.document.text[self.end..writer.site.offset].to_owned();
         let (mut text, mut whole) = (String::new(), false);
+        // A comment that was pasted from a web page has no-break spaces, each two bytes long, which would join its words.
+        let comment = document.text[self.start..self.end].replace('\u{a0}', "  ");
+        writer.site.document = document.edited(self.start..self.end, &comment).into();
         writer.put(&format!("\n{}", self.indent));
         let chooser = choice::Chooser::new(self, &origin, examples);
         for _ in 0..MOST_LINES {
