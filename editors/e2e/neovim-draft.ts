@@ -4,9 +4,8 @@ import { readFileSync, rmSync } from "node:fs";
 
 import { eventually } from "./eventually.ts";
 import type { Neovim } from "./neovim.ts";
-import type { Project } from "./project.ts";
+import { NAMES, type Project } from "./project.ts";
 
-const NAMES = ["card", "cash", "cheque", "transfer", "voucher"];
 const LANGUAGES = {
   ts: { head: (name: string) => `export function ${name}(parts: string[]) {\n`, indent: "  ", foot: "}\n" },
   lua: { head: (name: string) => `function ${name}(parts)\n`, indent: "  ", foot: "end\n" },

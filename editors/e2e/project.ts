@@ -18,10 +18,13 @@ export const PATIENT_AND_QUICK = `model = "gru"\n${PATIENT}`;
 export const LINE = "ledger.recordPayment(customer, invoice.total());";
 export const ROW = 19;
 
+/** Of the five functions that make a line near-certain. */
+export const NAMES = ["card", "cash", "cheque", "transfer", "voucher"];
+
 function fixture(line: string): string {
   const method = (name: string, body: string) =>
     `    void ${name}(Customer customer, Invoice invoice) {\n        ${body}\n    }\n`;
-  const methods = ["card", "cash", "cheque", "transfer", "voucher"].map((name) => method(name, LINE));
+  const methods = NAMES.map((name) => method(name, LINE));
   return `class Till {\n    Ledger ledger; // μ 😀\n${methods.join("")}${method("coupon", line)}}\n`;
 }
 
@@ -68,4 +71,9 @@ export function saved(file: string, line: string): Promise<void> {
   return eventually(() => {
     equal(readFileSync(file, "utf8"), fixture(line));
   });
+}
+
+/** Ruby in which `line` stands five times, each in a method of its own, so that none is a repeat of its neighbour. */
+export function rubyWith(line: string): string {
+  return NAMES.map((name) => `def ${name}\n  ${line}\nend\n`).join("");
 }

@@ -3,7 +3,7 @@ import { deepEqual, equal, match, ok } from "node:assert/strict";
 import { readFileSync } from "node:fs";
 
 import { eventually } from "./eventually.ts";
-import type { Project } from "./project.ts";
+import { NAMES, type Project } from "./project.ts";
 
 /** A description of `prepare`, whose name is at line 5, column 10. */
 export const QUERY = "heat the oven and bake bread";
@@ -34,7 +34,7 @@ export class Shop {
     private readonly last: string,
     private readonly indent = "    ",
   ) {
-    const methods = ["card", "cash", "cheque", "transfer", "voucher"].map((name) => Shop.method(name, BLOCK));
+    const methods = NAMES.map((name) => Shop.method(name, BLOCK));
     this.head = this.indented(`class Shop {\n${methods.join("")}`);
     this.path = project.write(`project/Shop${String(++Shop.count)}.java`, `${this.head}${this.indented(last)}}\n`);
   }

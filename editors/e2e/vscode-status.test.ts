@@ -1,5 +1,5 @@
 /** What the status item, its menu and the commands say is true, whatever state the server is in. */
-import { deepEqual, doesNotMatch, equal, fail, match } from "node:assert/strict";
+import { deepEqual, doesNotMatch, equal, match } from "node:assert/strict";
 import { chmodSync, globSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -7,10 +7,10 @@ import { gunzipSync } from "node:zlib";
 
 import { eventually } from "./eventually.ts";
 import { crashServer, servers } from "./processes.ts";
-import { binary, LINE, PATIENT_AND_QUICK, Project } from "./project.ts";
+import { binary, LINE, PATIENT, Project, rubyWith } from "./project.ts";
 import { KEYS, launch } from "./vscode.ts";
 
-const project = new Project(`min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n${PATIENT_AND_QUICK}`);
+const project = new Project(`min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n${PATIENT}`);
 const python = project.write("project/till.py", "total = 0\n");
 const typescript = project.write("project/till.ts", "// TODO: add up the coins\n");
 
@@ -77,14 +77,14 @@ test("the doctor and the commands say that attune is paused, and the menu resume
 test("a language that is turned off adds to those of the config file", async () => {
   await code.open(typescript, 1);
   await code.menu("Turn off for typescript");
-  await says(/off/, /typescript/);
+  await says(/off/, /language is turned off/);
   await code.open(python, 1);
   await says(/off/, /python/);
   await code.menu("Turn on for python");
   await code.notice(/config/);
 
   await code.open(typescript, 1);
-  await says(/off/, /typescript/);
+  await says(/off/, /language is turned off/);
   await code.menu("Turn on for typescript");
   await says(ON);
 });
@@ -92,7 +92,7 @@ test("a language that is turned off adds to those of the config file", async () 
 test("turning JavaScript off leaves TSX on", async () => {
   await code.open(project.write("project/till.js", "\n"), 1);
   await code.menu("Turn off for javascript");
-  await says(/off/, /javascript/);
+  await says(/off/, /language is turned off/);
   const line = "let coins = purse.count(7);";
   await code.open(project.write("project/purse.tsx", `${`{\n  ${line}\n}\n`.repeat(5)}let coins\n`), 16);
   await says(/ready|learning/);
@@ -102,9 +102,9 @@ test("turning JavaScript off leaves TSX on", async () => {
 
 test("asking again follows a file that has changed on disk", async () => {
   const line = (crates: number) => `weight = scales.weigh(crates, ${String(crates)})`;
-  await code.open(project.write("project/market.rb", "weight = scales.\n"), 1);
+  await code.open(project.write("project/market.rb", "def coupon\n  weight = scales.\nend\n"), 2);
   for (const crates of [17, 29]) {
-    project.write("project/scales.rb", `${line(crates)}\n`.repeat(5));
+    project.write("project/scales.rb", rubyWith(line(crates)));
     await eventually(async () => {
       await code.press(KEYS.ASK);
       equal(await code.ghostLine(), line(crates));
@@ -127,21 +127,19 @@ test("the active document is the one recorded", async () => {
   await code.notice(/ecording/);
   await code.page.keyboard.type("!");
   await code.run("attune: Start or Stop Recording");
-  const trace = await eventually(() => {
-    const [path] = globSync(join(project.home, "data/traces/*"));
-    const text = gunzipSync(readFileSync(path ?? fail("no trace"))).toString();
-    match(text, /apples/);
-    return text;
+  await eventually(() => {
+    const traces = globSync(join(project.home, "data/traces/*")).map((path) => gunzipSync(readFileSync(path)).toString());
+    const recorded = traces.map((trace) => JSON.parse(trace) as { file: string; txns: unknown[] });
+    deepEqual(recorded.map(({ file, txns }) => [file, txns.length]), [["first.txt", 1]]);
   });
-  doesNotMatch(trace, /pears/);
 });
 
 test("a notebook's cell is completed from the other cells and from the project", async () => {
   const cell = (source: string) => ({ cell_type: "code", source, metadata: { vscode: { languageId: "ruby" } }, outputs: [] });
   const line = "harvest = orchard.gather(baskets, 17)";
   const fromProject = "cider = press.squeeze(harvest, 40)";
-  project.write("project/press.rb", `${fromProject}\n`.repeat(5));
-  const cells = [cell("harvest"), cell(`${line}\n`.repeat(5))];
+  project.write("project/press.rb", rubyWith(fromProject));
+  const cells = [cell(rubyWith(line).trim()), cell("harvest")];
   const notebook = { cells, metadata: { language_info: { name: "ruby" } }, nbformat: 4, nbformat_minor: 2 };
   await code.find(project.write("project/orchard.ipynb", JSON.stringify(notebook)));
   await code.page.locator(".notebookOverlay .view-line", { hasText: /^harvest$/ }).click();
@@ -155,7 +153,7 @@ test("a notebook's cell is completed from the other cells and from the project",
   await code.press("Tab");
   await code.saves(() => {
     const saved = JSON.parse(readFileSync(join(project.folder, "orchard.ipynb"), "utf8")) as { cells: { source: string[] }[] };
-    deepEqual(saved.cells[0]?.source, [`${line}\n`, fromProject]);
+    deepEqual(saved.cells[1]?.source, [`${line}\n`, fromProject]);
   });
 });
 
