@@ -61,13 +61,17 @@ await suite("Neovim accepts a line with autopairs", () => {
     await draft.holds(["expect(parts).toStrictEqual(['a@'])"]);
   });
 
-  test("brackets in strings and apostrophes in prose open nothing", async () => {
-    const line = "const pieces = parts[0].split('('); // (Mary's copy)";
-    const draft = await open([line]);
-    await draft.offers("const pie", line.slice("const pie".length));
-    nvim.input("<Tab>@");
-    await draft.holds([`${line}@`]);
-  });
+  for (const [what, typed, rest] of [
+    ["a bracket in a string", "const pie", "ces = parts[0].split('(');"],
+    ["an apostrophe in prose", "// Keep (Ma", "ry's copy)"],
+  ] as const) {
+    test(`${what} opens nothing`, async () => {
+      const draft = await open([typed + rest]);
+      await draft.offers(typed, rest);
+      nvim.input("<Tab>@");
+      await draft.holds([`${typed}${rest}@`]);
+    });
+  }
 
   test("nothing is closed where the plugin is switched off", async () => {
     const draft = await open(IF);

@@ -41,17 +41,10 @@ async function health(nvim: Neovim): Promise<string> {
 }
 
 await suite("Neovim under a config file that switches things off", () => {
-  const config = 'min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n';
+  const config = 'enabled = false\ndisabled_languages = ["python"]\n';
   const { project, nvim } = launch({ lua: KEEP_MESSAGES, config });
   const python = project.write("project/main.py", "# TODO: count the parts\n");
   const java = project.newFile();
-
-  test("a wrong key is named, and the other settings apply", async () => {
-    await visit(nvim, java, "paused");
-    await eventually(() => {
-      match((nvim.evaluate("messages") as string[]).join("\n"), /min_confidenc\b/);
-    });
-  });
 
   test("a pause shows, is given as the cause, and ends with one toggle", async () => {
     await visit(nvim, java, "paused");
@@ -101,6 +94,17 @@ await suite("Neovim under a config file that switches things off", () => {
   });
 });
 
+await suite("Neovim under a config file with a wrong key", () => {
+  const { project, nvim } = launch({ lua: KEEP_MESSAGES, config: "min_confidenc = 0.3\nenabled = false\n" });
+
+  test("it is named, and the other settings apply", async () => {
+    await visit(nvim, project.newFile(), "paused");
+    await eventually(() => {
+      match((nvim.evaluate("messages") as string[]).join("\n"), /min_confidenc\b/);
+    });
+  });
+});
+
 await suite("Neovim reports", () => {
   const { project, nvim } = launch({ lua: KEEP_MESSAGES, options: "settings = { max_lines = 3 }" });
 
@@ -137,10 +141,10 @@ await suite("Neovim reports", () => {
   });
 
   test("asking again follows a file that has changed on disk", async () => {
-    const rest = (crates: number) => `weigh(crates, ${String(crates)})`;
-    await nvim.edit(project.write("project/market.rb", "def coupon\n  weight = scales.\nend\n"), 2);
+    const rest = (crates: number) => ` ${String(crates)})`;
+    await nvim.edit(project.write("project/market.rb", "def coupon\n  weight = scales.weigh(crates,\nend\n"), 2);
     for (const crates of [17, 29]) {
-      project.write("project/scales.rb", rubyWith(`weight = scales.${rest(crates)}`));
+      project.write("project/scales.rb", rubyWith(`weight = scales.weigh(crates,${rest(crates)}`));
       await eventually(async () => {
         nvim.input("<Esc>A");
         equal(await nvim.suggestion(), rest(crates));

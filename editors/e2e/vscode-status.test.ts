@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
 
-import { eventually } from "./eventually.ts";
+import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { crashServer, servers } from "./processes.ts";
 import { binary, LINE, PATIENT, Project, rubyWith } from "./project.ts";
 import { KEYS, launch } from "./vscode.ts";
@@ -13,6 +13,8 @@ import { KEYS, launch } from "./vscode.ts";
 const project = new Project(`min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n${PATIENT}`);
 const python = project.write("project/till.py", "total = 0\n");
 const typescript = project.write("project/till.ts", "// TODO: add up the coins\n");
+const FROM_PROJECT = "cider = press.squeeze(harvest, 40)";
+project.write("project/press.rb", rubyWith(FROM_PROJECT));
 
 // The server, unless a file beside this script asks for a failure.
 const program = project.write("program", `#!/bin/sh
@@ -102,12 +104,14 @@ test("turning JavaScript off leaves TSX on", async () => {
 
 test("asking again follows a file that has changed on disk", async () => {
   const line = (crates: number) => `weight = scales.weigh(crates, ${String(crates)})`;
-  await code.open(project.write("project/market.rb", "def coupon\n  weight = scales.\nend\n"), 2);
+  await code.open(project.write("project/market.rb", "def coupon\n  weight = scales.weigh(crates,\nend\n"), 2);
   for (const crates of [17, 29]) {
     project.write("project/scales.rb", rubyWith(line(crates)));
     await eventually(async () => {
       await code.press(KEYS.ASK);
-      equal(await code.ghostLine(), line(crates));
+      await eventually(async () => {
+        equal(await code.ghostLine(), line(crates));
+      }, ATTEMPT_MS);
     });
   }
 });
@@ -137,8 +141,6 @@ test("the active document is the one recorded", async () => {
 test("a notebook's cell is completed from the other cells and from the project", async () => {
   const cell = (source: string) => ({ cell_type: "code", source, metadata: { vscode: { languageId: "ruby" } }, outputs: [] });
   const line = "harvest = orchard.gather(baskets, 17)";
-  const fromProject = "cider = press.squeeze(harvest, 40)";
-  project.write("project/press.rb", rubyWith(fromProject));
   const cells = [cell(rubyWith(line).trim()), cell("harvest")];
   const notebook = { cells, metadata: { language_info: { name: "ruby" } }, nbformat: 4, nbformat_minor: 2 };
   await code.find(project.write("project/orchard.ipynb", JSON.stringify(notebook)));
@@ -148,12 +150,12 @@ test("a notebook's cell is completed from the other cells and from the project",
   await code.page.keyboard.type(" =");
   await code.showsGhostLine(line);
   await code.press("Tab", "Enter");
-  await code.page.keyboard.type("cider =");
-  await code.showsGhostLine(fromProject);
+  await code.page.keyboard.type("cider = press.");
+  await code.showsGhostLine(FROM_PROJECT);
   await code.press("Tab");
   await code.saves(() => {
     const saved = JSON.parse(readFileSync(join(project.folder, "orchard.ipynb"), "utf8")) as { cells: { source: string[] }[] };
-    deepEqual(saved.cells[1]?.source, [`${line}\n`, fromProject]);
+    deepEqual(saved.cells[1]?.source, [`${line}\n`, FROM_PROJECT]);
   });
 });
 

@@ -97,6 +97,7 @@ const BLOCK_START = "if (ledger.is";
 async function suggestBlock(): Promise<Shop> {
   const shop = new Shop(project, Shop.method("coupon", [BLOCK_START.slice(0, -2)]));
   await code.open(shop.path, Shop.ROW + 1);
+  await ready();
   await page.keyboard.type(BLOCK_START.slice(-2));
   await page.locator(".suggest-preview-text .view-line", { hasText: "ledger.close();" }).waitFor();
   return shop;

@@ -1,5 +1,5 @@
 /** The commands that ask something of the server. */
-import { commands, ProgressLocation, window } from "vscode";
+import { ProgressLocation, window } from "vscode";
 import { ExecuteCommandRequest } from "vscode-languageclient/node";
 
 import type { GhostText } from "./inline/ghost-text.ts";
@@ -14,8 +14,7 @@ export async function dismiss(server: Server, ghostText: GhostText): Promise<voi
   const editor = window.activeTextEditor;
   // The ghost text may be another extension's.
   if (editor && ghostText.shownIn(editor)) server.notify(protocol.dismiss, { textDocument: protocol.identify(editor.document) });
-  ghostText.forget();
-  await commands.executeCommand("editor.action.inlineSuggest.hide");
+  await ghostText.hide();
 }
 
 export async function explain(server: Server, ghostText: GhostText, reports: Reports): Promise<void> {

@@ -33,7 +33,8 @@ local function show_report(explained)
 end
 
 local function explain()
-  server.request("attune/explain", vim.tbl_extend("force", server.cursor(), ghost.last_shown() or {}), show_report)
+  local params = vim.tbl_extend("force", server.cursor(), ghost.last_shown() or {})
+  server.request_slow("explaining", "attune/explain", params, show_report)
 end
 
 local function log()

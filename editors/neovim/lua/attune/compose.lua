@@ -51,9 +51,7 @@ local INSERT = { scaffold = insert_snippet, summary = insert_text }
 function M.run(action, at)
   local buffer = vim.uri_to_bufnr(at.textDocument.uri)
   local tick = vim.api.nvim_buf_get_changedtick(buffer)
-  vim.api.nvim_echo({ { ("attune: writing a %s"):format(action) } }, false, {})
-  server.request("attune/" .. action, at, function(composed)
-    vim.api.nvim_echo({ { "" } }, false, {})
+  server.request_slow("writing a " .. action, "attune/" .. action, at, function(composed)
     if vim.api.nvim_get_current_buf() ~= buffer or vim.fn.mode() == "c" then
       vim.notify("attune: the cursor has left the buffer, so nothing was inserted", vim.log.levels.WARN)
     elseif vim.api.nvim_buf_get_changedtick(buffer) ~= tick then

@@ -83,6 +83,19 @@ function M.request(method, params, on_result)
   end, 0)
 end
 
+--- As `request`, for one that may take seconds. The command line says what is going on meanwhile.
+---@param activity string
+---@param method string
+---@param params table
+---@param on_result fun(result: any)
+function M.request_slow(activity, method, params, on_result)
+  vim.api.nvim_echo({ { "attune: " .. activity } }, false, {})
+  M.request(method, params, function(result)
+    vim.api.nvim_echo({ { "" } }, false, {})
+    on_result(result)
+  end)
+end
+
 ---@param buffer integer
 ---@return boolean
 function M.serves(buffer)

@@ -6,13 +6,14 @@ import { commands, type Disposable } from "vscode";
 
 export const ACCEPT_WORD = "editor.action.inlineSuggest.acceptNextWord";
 export const ACCEPT_LINE = "editor.action.inlineSuggest.acceptNextLine";
+export const TRIGGER = "editor.action.inlineSuggest.trigger";
 export const SHOW_NEXT = "editor.action.inlineSuggest.showNext";
 export const SHOW_PREVIOUS = "editor.action.inlineSuggest.showPrevious";
 
 export class BuiltIns {
   private readonly registrations = new Map<string, Disposable>();
 
-  constructor(private readonly handlers: Record<string, () => Promise<void>>) {}
+  constructor(private readonly handlers: Record<string, (options?: unknown) => Promise<void>>) {}
 
   takeOver(): void {
     for (const [id, handler] of Object.entries(this.handlers)) {
@@ -30,10 +31,10 @@ export class BuiltIns {
   }
 
   /** Runs VS Code's own command. */
-  async runOriginal(id: string): Promise<void> {
+  async runOriginal(id: string, options?: unknown): Promise<void> {
     const wasTakenOver = this.registrations.size > 0;
     this.release();
-    const finished = commands.executeCommand(id);
+    const finished = commands.executeCommand(id, options);
     // At once, since the key may be pressed again before the command has finished.
     if (wasTakenOver) this.takeOver();
     await finished;

@@ -12,6 +12,7 @@ import {
   window,
 } from "vscode";
 
+import { TRIGGER } from "./built-ins.ts";
 import { closingRules } from "./closing-rules.ts";
 import { continuesEntry, exactItem, fromItem, placeOf, plainItem } from "./items.ts";
 import { addsText, type Place, startOf, type Suggestion, typedAlong } from "./suggestion.ts";
@@ -121,12 +122,17 @@ export class GhostText {
 
   /** Shows these at the cursor, and waits until they do. With none, the server is asked, and not waited for. */
   async show({ document, selection }: TextEditor, suggestions: Suggestion[]): Promise<void> {
-    const shown = commands.executeCommand("editor.action.inlineSuggest.trigger", { explicit: false });
+    const shown = commands.executeCommand(TRIGGER, { explicit: false });
     if (suggestions.length === 0) return;
     const prepared = { document, version: document.version, position: selection.active, suggestions };
     this.prepared = prepared;
     await shown;
     if (this.prepared === prepared) this.prepared = undefined;
+  }
+
+  async hide(): Promise<void> {
+    this.forget();
+    await commands.executeCommand("editor.action.inlineSuggest.hide");
   }
 
   forget(): void {
@@ -138,13 +144,7 @@ export class GhostText {
   /** When VS Code asks for more, it keeps what it shows and puts that first. This gives the order that it will have. */
   private withShownFirst(editor: TextEditor, suggestions: Suggestion[]): Suggestion[] {
     const shown = this.shownIn(editor);
-    if (!shown) return suggestions;
-    const isOutdated = this.steps === undefined && !suggestions.some(({ text }) => text.startsWith(shown.text));
-    if (!isOutdated) return [shown, ...suggestions.filter(({ text }) => text !== shown.text)];
-    // The user asks again, and the answer has changed: only hiding the old one gets VS Code to drop it.
-    void commands.executeCommand("editor.action.inlineSuggest.hide");
-    void this.show(editor, suggestions);
-    return [];
+    return shown ? [shown, ...suggestions.filter(({ text }) => text !== shown.text)] : suggestions;
   }
 
   private preparedAt(document: TextDocument, position: Position): Suggestion[] | undefined {

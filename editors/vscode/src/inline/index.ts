@@ -4,7 +4,7 @@ import { commands, Disposable, window, workspace } from "vscode";
 import * as protocol from "../protocol.ts";
 import type { Server } from "../server.ts";
 import { Acceptor } from "./accept.ts";
-import { ACCEPT_LINE, ACCEPT_WORD, BuiltIns, SHOW_NEXT, SHOW_PREVIOUS } from "./built-ins.ts";
+import { ACCEPT_LINE, ACCEPT_WORD, BuiltIns, SHOW_NEXT, SHOW_PREVIOUS, TRIGGER } from "./built-ins.ts";
 import { DID_ACCEPT, type GhostText, type Offer } from "./ghost-text.ts";
 import { lineLength, type Suggestion, wordLength } from "./suggestion.ts";
 
@@ -38,9 +38,16 @@ export function registerInline(server: Server, ghostText: GhostText): Disposable
     return builtIns.runOriginal(id);
   }
 
+  /** Only code passes options. When the user asks again, VS Code would repeat the answer that it shows. */
+  async function trigger(options: unknown): Promise<void> {
+    if (!options) await ghostText.hide();
+    await builtIns.runOriginal(TRIGGER, options);
+  }
+
   const builtIns = new BuiltIns({
     [ACCEPT_WORD]: () => acceptPart(ACCEPT_WORD, wordLength),
     [ACCEPT_LINE]: () => acceptPart(ACCEPT_LINE, lineLength),
+    [TRIGGER]: trigger,
     [SHOW_NEXT]: () => cycle(SHOW_NEXT, 1),
     [SHOW_PREVIOUS]: () => cycle(SHOW_PREVIOUS, -1),
   });
