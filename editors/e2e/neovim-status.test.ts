@@ -9,7 +9,7 @@ import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { Draft } from "./neovim-draft.ts";
 import { launch, type Neovim } from "./neovim.ts";
 import { crashServer } from "./processes.ts";
-import { LINE, rubyWith } from "./project.ts";
+import { LINE, methodsWith } from "./project.ts";
 
 /** Keeps messages in a list, where no line wrap or later message can hide them. */
 const KEEP_MESSAGES = "_G.messages = {} vim.notify = function(text) table.insert(messages, text) end";
@@ -141,10 +141,10 @@ await suite("Neovim reports", () => {
   });
 
   test("asking again follows a file that has changed on disk", async () => {
-    const rest = (crates: number) => ` ${String(crates)})`;
-    await nvim.edit(project.write("project/market.rb", "def coupon\n  weight = scales.weigh(crates,\nend\n"), 2);
+    const rest = (crates: number) => ` ${String(crates)});`;
+    await nvim.edit(project.write("project/Market.java", "void coupon() {\n    scales.weigh(crates,\n}\n"), 2);
     for (const crates of [17, 29]) {
-      project.write("project/scales.rb", rubyWith(`weight = scales.weigh(crates,${rest(crates)}`));
+      project.write("project/Scales.java", methodsWith(`scales.weigh(crates,${rest(crates)}`));
       await eventually(async () => {
         nvim.input("<Esc>A");
         equal(await nvim.suggestion(), rest(crates));

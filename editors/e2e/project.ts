@@ -73,7 +73,7 @@ export function saved(file: string, line: string): Promise<void> {
   });
 }
 
-/** Ruby in which `line` stands five times, each in a method of its own, so that none is a repeat of its neighbour. */
-export function rubyWith(line: string): string {
-  return NAMES.map((name) => `def ${name}\n  ${line}\nend\n`).join("");
+/** Java in which `line` stands five times, each in a method of its own, so that none is a repeat of its neighbour. */
+export function methodsWith(line: string): string {
+  return NAMES.map((name) => `void ${name}() {\n    ${line}\n}\n`).join("");
 }

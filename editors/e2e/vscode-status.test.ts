@@ -7,14 +7,14 @@ import { gunzipSync } from "node:zlib";
 
 import { ATTEMPT_MS, eventually } from "./eventually.ts";
 import { crashServer, servers } from "./processes.ts";
-import { binary, LINE, PATIENT, Project, rubyWith } from "./project.ts";
+import { binary, LINE, methodsWith, PATIENT, Project } from "./project.ts";
 import { KEYS, launch } from "./vscode.ts";
 
 const project = new Project(`min_confidenc = 0.3\nenabled = false\ndisabled_languages = ["python"]\n${PATIENT}`);
 const python = project.write("project/till.py", "total = 0\n");
 const typescript = project.write("project/till.ts", "// TODO: add up the coins\n");
-const FROM_PROJECT = "cider = press.squeeze(harvest, 40)";
-project.write("project/press.rb", rubyWith(FROM_PROJECT));
+const FROM_PROJECT = "press.squeeze(harvest, 40);";
+project.write("project/Press.java", methodsWith(FROM_PROJECT));
 
 // The server, unless a file beside this script asks for a failure.
 const program = project.write("program", `#!/bin/sh
@@ -42,11 +42,20 @@ async function doctorSays(finding: RegExp): Promise<void> {
 
 const ON = /ready|learning|idle/;
 
+/** Asks for a suggestion until the line reads so. */
+async function asksFor(line: string): Promise<void> {
+  await eventually(async () => {
+    await code.press(KEYS.ASK);
+    await eventually(async () => {
+      equal(await code.ghostLine(), line);
+    }, ATTEMPT_MS);
+  });
+}
+
 async function suggests(): Promise<void> {
-  await code.open(project.newFile("ledger"));
+  await code.open(project.newFile("ledger.rec"));
   await says(/ready|learning/);
-  await code.page.keyboard.type(".");
-  await code.showsGhostLine(LINE);
+  await asksFor(LINE);
 }
 
 test("a wrong key in the config file is named, and the other settings apply", async () => {
@@ -103,16 +112,11 @@ test("turning JavaScript off leaves TSX on", async () => {
 });
 
 test("asking again follows a file that has changed on disk", async () => {
-  const line = (crates: number) => `weight = scales.weigh(crates, ${String(crates)})`;
-  await code.open(project.write("project/market.rb", "def coupon\n  weight = scales.weigh(crates,\nend\n"), 2);
+  const line = (crates: number) => `scales.weigh(crates, ${String(crates)});`;
+  await code.open(project.write("project/Market.java", "void coupon() {\n    scales.weigh(crates,\n}\n"), 2);
   for (const crates of [17, 29]) {
-    project.write("project/scales.rb", rubyWith(line(crates)));
-    await eventually(async () => {
-      await code.press(KEYS.ASK);
-      await eventually(async () => {
-        equal(await code.ghostLine(), line(crates));
-      }, ATTEMPT_MS);
-    });
+    project.write("project/Scales.java", methodsWith(line(crates)));
+    await asksFor(line(crates));
   }
 });
 
@@ -139,10 +143,10 @@ test("the active document is the one recorded", async () => {
 });
 
 test("a notebook's cell is completed from the other cells and from the project", async () => {
-  const cell = (source: string) => ({ cell_type: "code", source, metadata: { vscode: { languageId: "ruby" } }, outputs: [] });
-  const line = "harvest = orchard.gather(baskets, 17)";
-  const cells = [cell(rubyWith(line).trim()), cell("harvest")];
-  const notebook = { cells, metadata: { language_info: { name: "ruby" } }, nbformat: 4, nbformat_minor: 2 };
+  const cell = (source: string) => ({ cell_type: "code", source, metadata: { vscode: { languageId: "java" } }, outputs: [] });
+  const line = "harvest = orchard.gather(baskets, 17);";
+  const cells = [cell(methodsWith(line).trim()), cell("harvest")];
+  const notebook = { cells, metadata: { language_info: { name: "java" } }, nbformat: 4, nbformat_minor: 2 };
   await code.find(project.write("project/orchard.ipynb", JSON.stringify(notebook)));
   await code.page.locator(".notebookOverlay .view-line", { hasText: /^harvest$/ }).click();
   await code.press("End");
@@ -150,7 +154,7 @@ test("a notebook's cell is completed from the other cells and from the project",
   await code.page.keyboard.type(" =");
   await code.showsGhostLine(line);
   await code.press("Tab", "Enter");
-  await code.page.keyboard.type("cider = press.");
+  await code.page.keyboard.type("press.");
   await code.showsGhostLine(FROM_PROJECT);
   await code.press("Tab");
   await code.saves(() => {

@@ -52,7 +52,9 @@ export class Overtype {
     }
 
     const isEscaped = line.text[range.start.character - 1] === "\\";
-    const isNextCloser = watched.doubled < watched.closers && text === watched.tail[watched.doubled] && !isEscaped;
+    // Until ours are deleted, they also keep VS Code from typing over its own closers behind them.
+    const isCloser = watched.doubled < watched.closers || /^[)\]}'"`]$/.test(text);
+    const isNextCloser = isCloser && text === watched.tail[watched.doubled] && !isEscaped;
     if (ahead === watched.tail && rangeLength === 0 && isNextCloser) watched.doubled++;
     const editor = window.activeTextEditor;
     if (watched.doubled === 0 || editor?.document !== document) return;
