@@ -80,6 +80,7 @@ export class GhostText {
     askServer: AskServer,
   ): Promise<InlineCompletionItem[]> {
     const { version } = document;
+    const rules = closingRules(document);
     const typed = placeOf(document, position);
     const editor = window.activeTextEditor?.document === document ? window.activeTextEditor : undefined;
     const invokedAt = triggerKind === InlineCompletionTriggerKind.Invoke ? version : undefined;
@@ -89,13 +90,12 @@ export class GhostText {
     if (!suggestions) {
       const items = await askServer();
       if (!items || document.version !== version) return [];
-      const answer = items.map((item) => fromItem(item, typed));
+      const answer = items.map((item) => fromItem(item, typed, rules));
       // An accept's own edit makes VS Code ask, maybe before what is left of the suggestion has been prepared.
       suggestions = this.preparedAt(document, position);
       suggestions ??= editor && invokedAt !== undefined ? this.withShownFirst(editor, answer) : answer;
     }
 
-    const rules = closingRules(document);
     const hasOneCursor = !editor || editor.selections.length === 1;
     if (!hasOneCursor) suggestions = suggestions.map((suggestion) => forSeveralCursors(suggestion, rules));
     suggestions = suggestions.filter((suggestion) => addsText(suggestion) && (!entry || continuesEntry(suggestion, entry)));

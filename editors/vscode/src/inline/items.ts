@@ -2,7 +2,7 @@
 import { InlineCompletionItem, type Position, Range, type SelectedCompletionInfo, type TextDocument } from "vscode";
 
 import { snippetOf } from "./insert.ts";
-import type { Place, Suggestion } from "./suggestion.ts";
+import { type Place, type Suggestion, suggestionAt } from "./suggestion.ts";
 import { type ClosingRules, effectOf } from "./typing.ts";
 
 export function placeOf(document: TextDocument, position: Position): Place {
@@ -11,12 +11,13 @@ export function placeOf(document: TextDocument, position: Position): Place {
   return { before: text.slice(0, character), after: text.slice(character) };
 }
 
-/** The server's range starts at the word being typed, and ends after the closers that its text types over. */
-export function fromItem({ insertText, range }: InlineCompletionItem, { before, after }: Place): Suggestion {
+/** The server's range starts at the word being typed, and ends after the closers that its text may type over. */
+export function fromItem({ insertText, range }: InlineCompletionItem, place: Place, rules: ClosingRules): Suggestion {
+  const { before, after } = place;
   const lead = before.length - (range?.start.character ?? before.length);
   const covered = (range?.end.character ?? before.length) - before.length;
   const text = typeof insertText === "string" ? insertText : insertText.value;
-  return { before, text: text.slice(lead).replace(/\r\n?/g, "\n"), covered: after.slice(0, covered), rest: after.slice(covered) };
+  return suggestionAt(place, text.slice(lead).replace(/\r\n?/g, "\n"), after.slice(0, covered), rules);
 }
 
 /** While its own menu is open, VS Code shows only a suggestion that continues the selected entry. */

@@ -11,7 +11,7 @@ export interface Place {
 }
 
 /** `text` at a place, where it may type over `closers`. */
-function suggestionAt({ before, after }: Place, text: string, closers: string, rules: ClosingRules): Suggestion {
+export function suggestionAt({ before, after }: Place, text: string, closers: string, rules: ClosingRules): Suggestion {
   const { typedOver } = effectOf({ before, text, covered: closers, rest: after.slice(closers.length) }, rules);
   return { before, text, covered: after.slice(0, typedOver), rest: after.slice(typedOver) };
 }
