@@ -20,7 +20,7 @@ static DIRECTIVE: LazyLock<Regex> =
 static LAST_WORD: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?i) ^ (password | secret) \ (\d\ )? \S*[^\s.:?] \s* $"));
 /// A word with both letters and digits. In a comment, a long one is a value.
-static MIXED: LazyLock<Regex> = LazyLock::new(|| compile(r"\b [A-Za-z]+ [!#$@.-]? \d [\w!#$@-]* [A-Za-z0-9!]"));
+static MIXED: LazyLock<Regex> = LazyLock::new(|| compile(r"\b [A-Za-z]+ [!\#$@.-]? \d [\w!\#$@-]* [A-Za-z0-9!]"));
 const MIXED_BYTES: usize = 8;
 /// The start of a line up to the value of its setting.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
