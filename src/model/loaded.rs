@@ -243,7 +243,7 @@ mod tests {
 
     #[test]
     fn quantisation_costs_at_most_three_percent() {
-        let text = include_str!("../text.rs");
+        let text = include_str!("../../models/calibration/settings.rs.txt");
         let text = &text[..text.floor_char_boundary(2500)];
         let [exact, rounded] = [Precision::F32, Precision::Int8]
             .map(|precision| load("smollm2-135m", precision).cross_entropy(text).unwrap());

@@ -17,7 +17,7 @@ use crate::runtime::Interrupt;
 use crate::settings::Adapt;
 use crate::syntax::Language;
 
-const TEXT: &str = include_str!("../memory/recall.rs");
+const TEXT: &str = include_str!("../../models/calibration/memory-recall.rs.txt");
 /// The prompt starts here, where the text is code.
 const FROM: &str = "impl Votes {";
 const PROMPT_TOKENS: usize = 40;

@@ -15,22 +15,22 @@ use crate::progress::Report;
 use crate::syntax::Language;
 
 macro_rules! sources {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("../", $path)))),*] };
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../models/calibration/", $name, ".txt")))),*] };
 }
 
-/// The code to fit on: some of our own, which is always at hand and is ours to ship.
+/// The code to fit on. It never changes, so that a model gets the same weights in every release.
 const SOURCES: [(&str, &str); 12] = sources![
-    "engine/mod.rs",
-    "engine/worker.rs",
-    "engine/tuition.rs",
-    "eval/run.rs",
-    "eval/report.rs",
-    "eval/summary.rs",
-    "lsp/server/mod.rs",
-    "memory/recall.rs",
-    "memory/indexer.rs",
-    "runtime/graph.rs",
-    "cli/measure.rs",
+    "engine-mod.rs",
+    "engine-worker.rs",
+    "engine-tuition.rs",
+    "eval-run.rs",
+    "eval-report.rs",
+    "eval-summary.rs",
+    "lsp-server-mod.rs",
+    "memory-recall.rs",
+    "memory-indexer.rs",
+    "runtime-graph.rs",
+    "cli-measure.rs",
     "settings.rs"
 ];
 
@@ -45,7 +45,7 @@ pub(crate) fn fit_new_model(model: &Model, settings: &Settings, report: Report) 
     let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
     let root = scratch.path().canonicalize().at(scratch.path())?;
     let sample = |(name, text): (&str, &str)| {
-        let (path, text) = (root.join(name.replace('/', "-")), Arc::<str>::from(text.replace('\r', "")));
+        let (path, text) = (root.join(name), Arc::<str>::from(text.replace('\r', "")));
         std::fs::write(&path, &*text).at(&path)?;
         Ok(Sample { root: root.clone(), document: Document::new(&text, Language::detect("", &path)), path })
     };
