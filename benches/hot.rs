@@ -1,9 +1,7 @@
 //! The hot parts, through the library, on this project's own source: `cargo bench --bench hot`.
 
-use std::hint::black_box;
 use std::path::{Path, PathBuf};
 
-use attune::model::Model;
 use attune::{Engine, Settings, Trigger};
 use criterion::{Criterion, criterion_group, criterion_main};
 
@@ -19,8 +17,8 @@ fn settled(assignments: &str, copies: usize) -> (Engine, usize) {
     let assignments: Vec<String> =
         assignments.split_whitespace().chain(["min_confidence=0", "budget_ms=5000"]).map(Into::into).collect();
     let engine = Engine::new(Settings::default().assigned(&assignments).unwrap()).unwrap();
-    let path = root().join("text.rs");
-    let source = attune::workspace::read_text(&path).unwrap().repeat(copies);
+    let path = root().join("base/text.rs");
+    let source = std::fs::read_to_string(&path).unwrap().repeat(copies);
     let line = source[..source.floor_char_boundary(source.len() / 2)].rfind('\n').unwrap() + 1;
     engine.set_roots([root()]);
     engine.open(NAME, Some(&path), "", &format!("{}{TYPED}\n{}", &source[..line], &source[line..])).unwrap();
@@ -64,16 +62,9 @@ fn adapt(c: &mut Criterion) {
     });
 }
 
-fn read(c: &mut Criterion) {
-    let mut model = Model::load(&Settings::default(), &|_| ()).unwrap();
-    let source = attune::workspace::read_text(&root().join("text.rs")).unwrap();
-    let text = &source[..source.floor_char_boundary(1000)];
-    c.bench_function("read and score 1 kB", |b| b.iter(|| model.cross_entropy(black_box(text)).unwrap()));
-}
-
 criterion_group! {
     name = hot;
     config = Criterion::default().sample_size(10).warm_up_time(std::time::Duration::from_millis(500)).measurement_time(std::time::Duration::from_secs(3));
-    targets = search, edit, adapt, read
+    targets = search, edit, adapt
 }
 criterion_main!(hot);

@@ -7,7 +7,6 @@ mod editor;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use attune::search::Pair;
 use editor::{CALLER, Editor, Project, eventually};
 use serde_json::{Value, json};
 
@@ -39,15 +38,17 @@ fn typing(editor: &mut Editor, folder: &str) -> String {
 
 fn main() {
     let folder = std::env::args().skip(1).find(|argument| !argument.starts_with("--")).expect("a folder to search");
-    let queries = Pair::mine(folder.as_ref(), 1, 2, &|_| ()).unwrap();
     let project = Project::new(&[("../config.toml", "")]);
+    let query = |pair| serde_json::from_str::<serde_json::Value>(pair).unwrap()["query"].as_str().unwrap().to_owned();
+    let pairs = project.run(&["pairs", &folder]);
+    let queries: Vec<String> = pairs.lines().map(query).collect();
     let start = || Editor::start(&project, project.command(&["serve"]), json!({"rootUri": format!("file://{folder}")}));
     let mut editor = start();
     editor.best(&format!("file://{folder}/typed.py"), CALLER);
     println!("completions before any search: {}", typing(&mut editor, &folder));
 
     let began = Instant::now();
-    let found = search(&mut editor, &queries[0].query);
+    let found = search(&mut editor, &queries[0]);
     println!("first answer: {:.1?}, from {} definitions", began.elapsed(), found["indexed"]);
     println!("completions while the index is built: {}", typing(&mut editor, &folder));
     while editor.status()["busy"] == true {
@@ -55,9 +56,9 @@ fn main() {
     }
     println!("vectors and adapter: {:.0?}", began.elapsed());
 
-    let timed = |pair: &Pair| {
+    let timed = |query: &String| {
         let asked = Instant::now();
-        assert_eq!(search(&mut editor, &pair.query)["semantic"], true);
+        assert_eq!(search(&mut editor, query)["semantic"], true);
         asked.elapsed()
     };
     let times = spread(queries.iter().take(300).map(timed).collect());

@@ -5,35 +5,28 @@
 #![warn(missing_docs)]
 
 mod adapt;
-pub mod cache;
+mod base;
+mod cli;
+mod completion;
 mod compose;
-mod corpus;
-mod decode;
 mod document;
 mod engine;
-mod error;
-pub mod eval;
-pub mod limits;
-pub mod lsp;
+mod lab;
+mod lsp;
 mod memory;
-pub mod model;
-pub mod outfit;
-mod overlap;
-mod page;
-pub mod progress;
+mod model;
 pub mod runtime;
-pub mod search;
-pub mod settings;
-pub mod syntax;
-pub mod text;
-mod threads;
-pub mod train;
-pub mod workspace;
+mod search;
+mod workspace;
 
+pub use base::error::{Error, Result};
+pub use base::progress::{Progress, Report};
+pub use base::settings::{Device, Precision, Selection, Settings};
+#[doc(hidden)]
+pub use cli::main as run_command_line;
+pub use completion::explain::{Explanation, Quote, TokenScore};
+pub use completion::{Spent, Suggestion};
 pub use compose::{Action, Insertion};
-pub use decode::{Spent, Suggestion};
-pub use engine::{
-    Answer, CancelOnDrop, Engine, Explanation, Origin, Pending, Phase, Quote, Refusal, Status, TokenScore, Trigger,
-};
-pub use error::{Error, Result};
-pub use settings::Settings;
+pub use document::syntax::Kind;
+pub use engine::{Answer, CancelOnDrop, Engine, Origin, Pending, Phase, Refusal, Status, Trigger};
+pub use search::{Found, Hit};

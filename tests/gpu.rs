@@ -1,4 +1,4 @@
-//! WebGPU against the processor. They need a Vulkan, Metal or Direct3D driver, and a software one will do, so they run
+//! WebGPU against the CPU. They need a Vulkan, Metal or Direct3D driver, and a software one will do, so they run
 //! only when asked for: `cargo test --test gpu`.
 
 #[expect(dead_code, reason = "the other tests use the rest")]
@@ -8,7 +8,7 @@ mod editor;
 use std::path::Path;
 use std::process::Command;
 
-use editor::{CALLER, Editor, Project, files_in, uses};
+use editor::{CALLER, Editor, Project, cache, files_in, local_name, uses};
 use serde_json::{Value, json};
 
 fn command(project: &Project, arguments: &[&str]) -> Command {
@@ -99,10 +99,10 @@ fn when_the_device_fails_the_server_says_so_and_goes_on_with_the_processor() {
     assert_eq!((editor.status()["device"].take(), editor.told(0).len()), ("webgpu".into(), 0));
 
     editor.best("b.py", "mood = '😀'\nprint($0");
-    assert!(editor.told(1)[0].contains("device `webgpu` failed, so the model goes on with the processor"));
+    assert!(editor.told(1)[0].contains("device `webgpu` failed, so the model goes on with the CPU"));
     editor.best("a.py", CALLER);
     let (status, explained) = (editor.status(), editor.call("attune/explain", editor.here(1)));
     assert_eq!((&status["device"], &status["phase"], editor.told(1).len()), (&json!("cpu"), &json!("ready"), 1));
     assert!(explained["explanation"]["tokens"][0]["adapted"].is_number());
-    std::fs::remove_dir_all(attune::model::Manifest::find(&model[12..]).unwrap().folder().unwrap()).unwrap();
+    std::fs::remove_dir_all(cache().join(local_name(&project.path("../model")))).unwrap();
 }

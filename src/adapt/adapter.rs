@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Learner;
-use crate::error::Result;
-use crate::model::{Head, Reading, TokenId, log_sum_exp};
+use super::AdapterGraphs;
+use crate::base::error::Result;
+use crate::model::{Head, ModelOutput, TokenId, log_sum_exp};
 use crate::runtime::{Binding, Buffer, Interrupt};
 
 /// How sharply the nearer support positions outvote the farther.
@@ -23,7 +23,7 @@ pub(crate) struct Adapter {
 
 /// What the adapter says about one of its tokens.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Hint {
+pub(crate) struct AdaptedToken {
     pub token: TokenId,
     /// After adaptation.
     pub log_prob: f32,
@@ -39,17 +39,20 @@ pub(crate) struct Hint {
 
 /// What the adapter says about one position.
 #[derive(Debug, Clone)]
-pub(crate) struct Hints {
+pub(crate) struct AdapterOutput {
     /// The tokens that agree with the pending text, in the order of their ids.
-    pub tokens: Vec<Hint>,
+    pub tokens: Vec<AdaptedToken>,
     /// What adaptation adds to the log-probability of every other token.
     pub others: f32,
     pub nearest: f32,
 }
 
-impl Hints {
-    pub fn get(&self, token: TokenId) -> Option<&Hint> {
-        self.tokens.binary_search_by_key(&token, |hint| hint.token).ok().map(|index| &self.tokens[index])
+impl AdapterOutput {
+    pub fn get(&self, token: TokenId) -> Option<&AdaptedToken> {
+        self.tokens
+            .binary_search_by_key(&token, |adapted_token| adapted_token.token)
+            .ok()
+            .map(|index| &self.tokens[index])
     }
 }
 
@@ -66,46 +69,56 @@ impl Adapter {
         self.labels.len()
     }
 
-    pub fn apply(&mut self, learner: &mut Learner, hidden: &[f32]) -> Result<Applied<'_>> {
+    pub fn apply(&mut self, graphs: &mut AdapterGraphs, hidden: &[f32]) -> Result<Applied<'_>> {
         let columns = hidden.len() / self.head.state_width;
         self.binding.set("hidden", &[columns, self.head.state_width], hidden.to_vec())?;
-        let results = learner.apply.run(&mut self.binding, ["logits", "shifts", "likeness"], &Interrupt::default())?;
+        let results = graphs.apply.run(&mut self.binding, ["logits", "shifts", "likeness"], &Interrupt::default())?;
         Ok(Applied { adapter: self, results, columns })
     }
 }
 
 impl Applied<'_> {
-    pub fn hints(&self, column: usize, reading: &Reading, pending: &[u8]) -> Hints {
+    pub fn adapter_output(&self, column: usize, output: &ModelOutput, pending: &[u8]) -> AdapterOutput {
         let Adapter { head, tokens, counts, labels, .. } = self.adapter;
         let [logits, shifts, likeness] =
             self.results.each_ref().map(|result| result.floats()[column..].iter().step_by(self.columns));
         let allowed: Vec<bool> = tokens.iter().map(|&token| head.vocabulary.agrees(token, pending)).collect();
-        let hint = |(((&token, &count), logit), &shift): (((&TokenId, &f32), &f32), &f32)| {
-            let base = if token == head.vocabulary.line_end { reading.end } else { logit - reading.normaliser };
-            Hint { token, count, shift, log_prob: base + shift, ..Hint::default() }
+        let adapted_token = |(((&token, &count), logit), &shift): (((&TokenId, &f32), &f32), &f32)| {
+            let base = if token == head.vocabulary.line_end { output.end } else { logit - output.normaliser };
+            AdaptedToken { token, count, shift, log_prob: base + shift, ..AdaptedToken::default() }
         };
-        let mut hints: Vec<Hint> = tokens.iter().zip(counts).zip(logits).zip(shifts).map(hint).collect();
+        let mut adapter_output: Vec<AdaptedToken> =
+            tokens.iter().zip(counts).zip(logits).zip(shifts).map(adapted_token).collect();
 
         let neighbours = likeness.zip(labels).filter(|&(_, &label)| allowed[label]);
         let nearest = neighbours.clone().map(|(&cosine, _)| cosine).fold(0.0, f32::max);
         let mut totals = [1e-6; 2];
         for (&cosine, &label) in neighbours {
-            hints[label].nearest = hints[label].nearest.max(cosine);
+            adapter_output[label].nearest = adapter_output[label].nearest.max(cosine);
             let soft = (SHARPNESS[0] * (cosine - nearest)).exp();
             for (index, weight) in [soft, soft.powi((SHARPNESS[1] / SHARPNESS[0]) as i32)].into_iter().enumerate() {
-                hints[label].shares[index] += weight;
+                adapter_output[label].shares[index] += weight;
                 totals[index] += weight;
             }
         }
-        let mut hints: Vec<Hint> =
-            hints.into_iter().zip(allowed).filter_map(|(hint, allowed)| allowed.then_some(hint)).collect();
-        let untouched = 1.0 - hints.iter().map(|hint| (hint.log_prob - hint.shift).exp()).sum::<f32>();
-        let normaliser = log_sum_exp(hints.iter().map(|hint| hint.log_prob).chain([untouched.max(1e-4).ln()]));
-        for hint in &mut hints {
-            hint.log_prob -= normaliser;
-            hint.shares = [0, 1].map(|index| hint.shares[index] / totals[index]);
+        let mut adapter_output: Vec<AdaptedToken> = adapter_output
+            .into_iter()
+            .zip(allowed)
+            .filter_map(|(adapted_token, allowed)| allowed.then_some(adapted_token))
+            .collect();
+        let untouched = 1.0
+            - adapter_output
+                .iter()
+                .map(|adapted_token| (adapted_token.log_prob - adapted_token.shift).exp())
+                .sum::<f32>();
+        let normaliser = log_sum_exp(
+            adapter_output.iter().map(|adapted_token| adapted_token.log_prob).chain([untouched.max(1e-4).ln()]),
+        );
+        for adapted_token in &mut adapter_output {
+            adapted_token.log_prob -= normaliser;
+            adapted_token.shares = [0, 1].map(|index| adapted_token.shares[index] / totals[index]);
         }
-        hints.sort_unstable_by_key(|hint| hint.token);
-        Hints { tokens: hints, others: -normaliser, nearest }
+        adapter_output.sort_unstable_by_key(|adapted_token| adapted_token.token);
+        AdapterOutput { tokens: adapter_output, others: -normaliser, nearest }
     }
 }

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::runtime::optimiser::{Adam, Recipe};
 use crate::runtime::{Buffer, Interrupt, Runtime};
 

@@ -1,18 +1,19 @@
 //! Targeted support set adaptation (TSSA): a few gradient steps on windows of one document.
 
 mod adapter;
+pub mod cache;
 mod encoder;
-mod learner;
 pub(crate) mod meta;
+mod output_layer;
 mod select;
 mod step;
-mod teacher;
+mod trainer;
 mod tuner;
 
-pub(crate) use adapter::{Adapter, Hint, Hints};
+pub(crate) use adapter::{AdaptedToken, Adapter, AdapterOutput};
 pub(crate) use encoder::Encoder;
-pub(crate) use learner::{Encoded, Learner};
+pub(crate) use output_layer::{AdapterGraphs, Encoded};
 pub(crate) use select::{Window, support};
 pub(crate) use step::feature_map;
-pub(crate) use teacher::{Adapted, Teacher};
+pub(crate) use trainer::{Adapted, Trainer};
 pub(crate) use tuner::Tuner;

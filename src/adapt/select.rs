@@ -5,12 +5,12 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::memory::{Excerpt, Lines, Place, Shelf, similar};
-use crate::model::{Fitted, Head, TokenId, Vocabulary};
-use crate::page::Page;
-use crate::settings::{Adapt, Selection};
-use crate::syntax::{self, Tree};
-use crate::text;
+use crate::base::settings::{Adapt, Selection};
+use crate::base::text;
+use crate::document::syntax::{self, Tree};
+use crate::memory::context::FileContext;
+use crate::memory::{Excerpt, Lines, OtherFiles, Place, similar};
+use crate::model::{FittedWeights, Head, TokenId, Vocabulary};
 
 /// A window may end once it has the first many bytes, and must once it has the second.
 const WINDOW_BYTES: (usize, usize) = (110, 260);
@@ -73,17 +73,17 @@ fn cut(lines: &Lines, range: Range<usize>, is_code: &dyn Fn(&str) -> bool) -> Ve
     windows
 }
 
-/// How much each identifier on the page wants to be learned.
+/// How much each identifier in the file wants to be learned.
 fn priorities<'a>(
-    page: &'a Page,
+    file_context: &'a FileContext,
     tree: Option<&Tree>,
     selection: Selection,
     rarity: impl Fn(&str) -> f32,
 ) -> FxHashMap<&'a str, f32> {
     let mut counts: FxHashMap<&str, f32> = FxHashMap::default();
-    let found = syntax::identifiers(page.language(), tree, &page.document.text, page.reach());
-    for word in found.into_iter().filter(|word| !page.line.contains(&word.start)) {
-        *counts.entry(&page.document.text[word]).or_default() += 1.0;
+    let found = syntax::identifiers(file_context.language(), tree, &file_context.document.text, file_context.reach());
+    for word in found.into_iter().filter(|word| !file_context.line.contains(&word.start)) {
+        *counts.entry(&file_context.document.text[word]).or_default() += 1.0;
     }
     for (name, count) in &mut counts {
         *count = match selection {
@@ -128,7 +128,9 @@ fn choose(
         };
         let Some((best, _)) = left.iter().map(score).enumerate().max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
         let (place, range, names) = left.remove(best);
-        names.into_iter().for_each(|name| worth[name] *= 0.6);
+        for name in names {
+            worth[name] *= 0.6;
+        }
         room = room.saturating_sub(place.lines.span(range.clone()).len());
         chosen.push(Window::new(&place, range));
     }
@@ -136,36 +138,38 @@ fn choose(
 }
 
 /// The windows above the cursor, the nearest first, as far as an adapter can hold them.
-pub(super) fn above(page: &Page) -> Vec<Window> {
-    let (lines, gap) = (&page.body().lines, page.body().gap);
-    let windows = cut(lines, 0..gap, &|line| page.language().is_code(line)).into_iter().rev();
+pub(super) fn above(file_context: &FileContext) -> Vec<Window> {
+    let (lines, gap) = (&file_context.body().lines, file_context.body().gap);
+    let windows = cut(lines, 0..gap, &|line| file_context.language().is_code(line)).into_iter().rev();
     let near = windows.take_while(|range| lines.start(gap) - lines.start(range.start) < ABOVE_BYTES);
     near.map(|range| Window::new(&Place { lines, line: range.start, path: None }, range)).collect()
 }
 
-/// The support windows for a page, in the order in which to encode them: those at places like the cursor's, then
-/// the page's own, then the related files'.
+/// The support windows for a file context, in the order in which to encode them: those at places like the cursor's, then
+/// the file context's own, then the related files'.
 pub(crate) fn support(
-    page: &Page,
+    file_context: &FileContext,
     tree: Option<&Tree>,
-    shelf: &Shelf,
+    other_files: &OtherFiles,
     settings: &Adapt,
     head: &Head,
-    fitted: &Fitted,
+    fitted: &FittedWeights,
 ) -> Vec<Window> {
     let rarity = |name: &str| {
         head.vocabulary.encode(name).iter().map(|&token| fitted.rarity[token as usize]).fold(0.0, f32::max)
     };
-    let priorities = priorities(page, tree, settings.selection, rarity);
-    let (language, own, related) = (page.language(), &page.body().lines, &shelf.related.index);
+    let priorities = priorities(file_context, tree, settings.selection, rarity);
+    let (language, own, related) = (file_context.language(), &file_context.body().lines, &other_files.related.index);
     // A model that cannot copy from its prompt has only the support from which to learn what is imported.
-    let is_code = &|line: &str| if head.attends() { language.is_code(line) } else { !language.is_comment(line) };
+    let is_code = &|line: &str| {
+        if head.prompt_style.learns_imports { !language.is_comment(line) } else { language.is_code(line) }
+    };
     let offer = |lines, range, path| {
         cut(lines, range, is_code).into_iter().map(move |range| (Place { lines, line: range.start, path }, range))
     };
 
     let mut windows = Vec::new();
-    for place in similar(page, shelf, SIMILAR_PLACES) {
+    for place in similar(file_context, other_files, SIMILAR_PLACES) {
         // Windows fall into step within a few lines of wherever the cutting starts.
         let holding = cut(place.lines, place.lines.around(place.line, 60, 12), is_code)
             .into_iter()

@@ -3,7 +3,7 @@
 //! The adapted logit of token `v` is `base + Wᵥ · φ(h)`. `φ` centres the hidden state, whitens it and scales it to
 //! unit length, so that a plain step on `W` is a natural-gradient step on the output layer.
 
-use crate::model::Fitted;
+use crate::model::FittedWeights;
 use crate::runtime::graph::{Graph, Value};
 
 /// `φ` of each row of `centred`. `projection` has a row for each feature.
@@ -13,12 +13,12 @@ pub(crate) fn feature_map(g: &Graph, centred: Value, projection: Value) -> Value
     g.mul(white, g.expand(g.op("Reciprocal", &[length]), 1, white))
 }
 
-fn fitted_features(g: &Graph, hidden: Value, fitted: &Fitted) -> Value {
+fn fitted_features(g: &Graph, hidden: Value, fitted: &FittedWeights) -> Value {
     feature_map(g, g.sub(hidden, g.matrix(&fitted.centre)), g.matrix(&fitted.projection))
 }
 
 /// `hidden` → `features`.
-pub(super) fn features(fitted: &Fitted) -> Graph {
+pub(super) fn features(fitted: &FittedWeights) -> Graph {
     let g = Graph::new();
     g.output("features", fitted_features(&g, g.input::<f32>("hidden"), fitted));
     g
@@ -46,7 +46,7 @@ pub(super) fn step() -> Graph {
 
 /// For each row of `hidden`, a column of each result: the `logits` of the adapter's tokens, their `shifts`, and the
 /// `likeness` of every support position.
-pub(super) fn apply(fitted: &Fitted, width: usize) -> Graph {
+pub(super) fn apply(fitted: &FittedWeights, width: usize) -> Graph {
     let g = Graph::new();
     let hidden = g.input::<f32>("hidden");
     let features = fitted_features(&g, hidden, fitted);

@@ -1,6 +1,6 @@
 //! Shows progress on standard error: a bar on a terminal, and otherwise a line for each task.
 
-use attune::progress::{Progress, Report};
+use crate::base::progress::{Progress, Report};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
@@ -10,7 +10,9 @@ pub struct Bars(Mutex<Option<ProgressBar>>);
 impl Bars {
     pub fn report(&self, progress: Progress) {
         let mut current = self.0.lock();
-        current.take_if(|bar| bar.message() != progress.task).into_iter().for_each(|old| old.finish_and_clear());
+        if let Some(old) = current.take_if(|bar| bar.message() != progress.task) {
+            old.finish_and_clear();
+        }
         let bar = current.get_or_insert_with(|| {
             let style =
                 ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {eta:>4}").expect("a valid template");
@@ -30,7 +32,9 @@ impl Bars {
     }
 
     pub fn clear(&self) {
-        self.0.lock().take().into_iter().for_each(|bar| bar.finish_and_clear());
+        if let Some(bar) = self.0.lock().take() {
+            bar.finish_and_clear();
+        }
     }
 
     /// Runs `job` with its progress shown.

@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
-use attune::{Settings, Trigger, workspace};
+use crate::base::read::read_source;
+use crate::base::settings::Settings;
+use crate::engine::Trigger;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -34,7 +36,7 @@ fn parse(place: &str) -> Option<(&Path, usize, usize)> {
 pub fn run(arguments: &Arguments, settings: Settings) -> Result<()> {
     let place = &arguments.place;
     let (file, line, column) = parse(place).with_context(|| format!("`{place}` is not of the form FILE:LINE:COL"))?;
-    let mut text = workspace::read_source(file)?;
+    let mut text = read_source(file)?;
     let span = super::cursor::line(&text, line, place)?;
     let columns: Vec<usize> =
         text[span.clone()].char_indices().map(|(at, _)| span.start + at).chain([span.end]).collect();

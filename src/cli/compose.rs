@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::base::read::read_source;
+use crate::base::settings::Settings;
+use crate::compose::Action;
 use anyhow::{Context, Result};
-use attune::{Action, Settings, workspace};
 use serde_json::json;
 
 use super::bars::Bars;
@@ -35,7 +37,7 @@ fn parse(place: &str) -> Option<(&Path, usize)> {
 
 pub fn run(Arguments { place, root, wait, json }: &Arguments, action: Action, settings: Settings) -> Result<()> {
     let (file, line) = parse(place).with_context(|| format!("`{place}` is not of the form FILE:LINE"))?;
-    let text = workspace::read_source(file)?;
+    let text = read_source(file)?;
     let (offset, searches) = (super::cursor::line(&text, line, place)?.start, settings.memory.enabled);
     let (engine, name) = super::cursor::open(settings, file, root.as_deref(), &text)?;
     if engine.actions(&name, offset)?.contains(&action) {
@@ -45,8 +47,8 @@ pub fn run(Arguments { place, root, wait, json }: &Arguments, action: Action, se
         engine.load()?;
     }
     let written = engine.compose(&name, offset, action)?.with_context(|| format!("{place}: nothing fits here"))?;
-    let lines: Vec<&str> = attune::text::lines(&written.text).map(|line| &written.text[line]).collect();
-    let (row, start) = attune::text::lines(&text[..written.offset]).enumerate().last().unwrap_or_default();
+    let lines: Vec<&str> = crate::base::text::lines(&written.text).map(|line| &written.text[line]).collect();
+    let (row, start) = crate::base::text::lines(&text[..written.offset]).enumerate().last().unwrap_or_default();
     if *json {
         let column = text[start].chars().count() + 1;
         return super::print_json(

@@ -4,17 +4,19 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::base::progress::Progress;
+use crate::base::settings::Settings;
+use crate::engine::Engine;
+use crate::workspace;
 use anyhow::{Context, Result};
-use attune::progress::Progress;
-use attune::{Engine, Settings, workspace};
 
 use super::bars::Bars;
 
 /// The place of a line of `text`, which counts from 1. `place` is what the user wrote.
 pub fn line(text: &str, line: usize, place: &str) -> Result<Range<usize>> {
-    let found = attune::text::lines(text).nth(line.wrapping_sub(1));
+    let found = crate::base::text::lines(text).nth(line.wrapping_sub(1));
     found.with_context(|| {
-        format!("{place}: there is no line {line}; lines go from 1 to {}", attune::text::lines(text).count())
+        format!("{place}: there is no line {line}; lines go from 1 to {}", crate::base::text::lines(text).count())
     })
 }
 

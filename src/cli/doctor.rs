@@ -3,12 +3,15 @@
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::base::cache;
+use crate::base::read::read_source;
+use crate::base::settings::Settings;
+use crate::completion::loading::LoadedModel;
+use crate::document::syntax::Language;
+use crate::engine::{Engine, Refusal, Trigger};
+use crate::model::Source;
+use crate::runtime::Runtime;
 use anyhow::{Context, Result, ensure};
-use attune::model::Source;
-use attune::outfit::Outfit;
-use attune::runtime::Runtime;
-use attune::syntax::Language;
-use attune::{Engine, Refusal, Settings, Trigger, cache, workspace};
 
 use super::bars::Bars;
 
@@ -36,11 +39,11 @@ fn runtime(settings: &Settings) -> Result<String> {
 }
 
 fn model(settings: &Settings) -> Result<String> {
-    let outfit = Bars::default().during(|report| Outfit::load(settings, report))?;
+    let loaded = Bars::default().during(|report| LoadedModel::load(settings, report))?;
     let threads =
-        if outfit.device().is_gpu() { String::new() } else { format!(" with {} threads", settings.thread_count()) };
-    let others: String = outfit.passed_over.iter().map(|why| format!("; not on {why}")).collect();
-    Ok(format!("{}, on {}{threads}{others}", Source::find(&settings.model)?, outfit.device()))
+        if loaded.device().is_gpu() { String::new() } else { format!(" with {} threads", settings.thread_count()) };
+    let others: String = loaded.passed_over.iter().map(|why| format!("; not on {why}")).collect();
+    Ok(format!("{}, on {}{threads}{others}", Source::find(&settings.model)?, loaded.device()))
 }
 
 fn completion(settings: &Settings) -> Result<String> {
@@ -64,14 +67,14 @@ fn switches(settings: &Settings, file: Option<&Path>) -> Result<()> {
         off(&format!("in {}, by `disabled_languages`", settings.disabled_languages.join(", ")))?;
     }
     let Some(file) = file else { return Ok(()) };
-    let (engine, name) = super::cursor::open(settings.clone(), file, None, &workspace::read_source(file)?)?;
+    let (engine, name) = super::cursor::open(settings.clone(), file, None, &read_source(file)?)?;
     match engine.refusal(&name) {
         Some(refusal) => off(&format!("in {name}: {refusal}")),
         None => super::print(format!("ok    {:<11}in {name}", "suggesting")),
     }
 }
 
-pub fn run(settings: attune::Result<Settings>, document: Option<&Path>) -> Result<ExitCode> {
+pub fn run(settings: crate::base::error::Result<Settings>, document: Option<&Path>) -> Result<ExitCode> {
     let file = Settings::config_path().map_or("none".into(), |path| {
         format!("{}{}", path.display(), if path.exists() { "" } else { " (not there: defaults)" })
     });

@@ -4,11 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::base::settings::Settings;
+use crate::completion::loading::LoadedModel;
+use crate::document::trace::Trace;
+use crate::lab::eval::{self, Contender, Kind, Load, Plan, Playback, Row, Sheet};
 use anyhow::{Context, Result, ensure};
-use attune::Settings;
-use attune::eval::trace::Trace;
-use attune::eval::{self, Contender, Kind, Load, Plan, Playback, Row, Sheet};
-use attune::outfit::Outfit;
 use clap::{Args, Subcommand};
 
 use super::bars::Bars;
@@ -65,7 +65,7 @@ impl Field {
             let assignments: Vec<String> =
                 assignments.iter().cloned().chain(own.split_terminator(',').map(Into::into)).collect();
             let settings = base.assigned(&assignments)?;
-            let device = Bars::default().during(|report| Outfit::load(&settings, report))?.device();
+            let device = Bars::default().during(|report| LoadedModel::load(&settings, report))?.device();
             models.push((format!("Model of {name}"), format!("{}, on {device}", settings.model)));
             let serve = [std::env::current_exe()?.display().to_string(), "serve".into()];
             let command =
@@ -171,7 +171,7 @@ pub enum Eval {
         #[arg(long)]
         json: bool,
     },
-    /// Compare the GPU that `--set device=` names with the processor: their agreement, and their time for a line and for the steps
+    /// Compare the GPU that `--set device=` names with the CPU: their agreement, and their time for a line and for the steps
     Devices {
         /// A project, or a folder of projects, in which to time lines
         dir: Option<PathBuf>,
@@ -315,7 +315,7 @@ fn line_range(text: &str) -> Result<(usize, usize), std::num::ParseIntError> {
 
 impl Retype {
     pub fn run(self) -> Result<()> {
-        let (trace, root) = Trace::retype(&self.source, &self.lines, self.blocks, self.seed)?;
+        let (trace, root) = crate::lab::retype::retype(&self.source, &self.lines, self.blocks, self.seed)?;
         trace.save(&self.out)?;
         let [out, root] =
             [&self.out, &root].map(|path| shlex::try_quote(&path.to_string_lossy()).map(|quoted| quoted.into_owned()));

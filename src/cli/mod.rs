@@ -5,25 +5,29 @@ mod complete;
 mod compose;
 mod cursor;
 mod doctor;
+mod help;
 mod measure;
 mod models;
 mod search;
 mod train;
 
 use std::io::Write;
-
 use std::process::ExitCode;
 
+use crate::base::settings::Settings;
+use crate::base::text;
+use crate::completion::loading::LoadedModel;
+use crate::compose::Action;
+use crate::lsp;
+use crate::runtime::Runtime;
 use anyhow::Result;
-use attune::outfit::Outfit;
-use attune::{Action, Settings, lsp};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::bars::Bars;
 
 /// Finishes the line you are typing, with a local model adapted to the open file.
 #[derive(Parser)]
-#[command(name = "attune", version)]
+#[command(name = "attune", version, help_template = help::template())]
 pub struct Cli {
     /// Override a setting, for example adapt.steps=0
     #[arg(long = "set", value_name = "KEY=VALUE", global = true)]
@@ -92,9 +96,27 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    Runtime::disable_telemetry();
+    // A panic's message can quote the text that was being sliced, so only its place is logged.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("attune: internal error at {}", panic.location().map(ToString::to_string).unwrap_or_default())
+    }));
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .init();
+    Cli::parse().run().unwrap_or_else(|error| {
+        eprintln!("attune: {}", text::printable(&format!("{error:#}")));
+        ExitCode::FAILURE
+    })
+}
+
 /// Writes a line to standard output, with nothing in it that a terminal would act on.
 fn print(text: impl ToString) -> Result<()> {
-    print_as_it_is(&attune::text::printable(&text.to_string()))
+    print_as_it_is(&crate::base::text::printable(&text.to_string()))
 }
 
 /// A reader that has gone away is not an error.
@@ -131,9 +153,11 @@ impl Cli {
             Command::Scaffold(arguments) => compose::run(&arguments, Action::Scaffold, settings)?,
             Command::Summarize(arguments) => compose::run(&arguments, Action::Summary, settings)?,
             Command::Setup => {
-                let outfit = bars.during(|report| Outfit::set_up(&settings, report))?;
-                outfit.passed_over.iter().for_each(|why| eprintln!("Not using {why}"));
-                let (device, cache) = (outfit.device(), attune::cache::folder()?);
+                let loaded = bars.during(|report| LoadedModel::set_up(&settings, report))?;
+                for why in loaded.passed_over.iter() {
+                    eprintln!("Not using {why}");
+                }
+                let (device, cache) = (loaded.device(), crate::base::cache::folder()?);
                 print(format!("{} is ready on {device}, with its cache in {}", settings.model, cache.display()))?;
             }
             Command::Models { json } => models::run(&settings, json)?,
@@ -145,7 +169,7 @@ impl Cli {
             Command::Trace(retype) => retype.run()?,
             Command::Pairs { dir, seed } => {
                 let pairs =
-                    bars.during(|report| attune::search::Pair::mine(&dir, seed, settings.thread_count(), report))?;
+                    bars.during(|report| crate::search::Pair::mine(&dir, seed, settings.thread_count(), report))?;
                 pairs.iter().try_for_each(|pair| print(serde_json::to_string(pair)?))?;
             }
             Command::Train(train) => train.run(&settings)?,

@@ -1,8 +1,8 @@
 //! `attune models`.
 
+use crate::base::settings::Settings;
+use crate::model::{Manifest, Source};
 use anyhow::Result;
-use attune::Settings;
-use attune::model::{Manifest, Source};
 use serde::Serialize;
 
 #[derive(Serialize)]

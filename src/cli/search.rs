@@ -5,10 +5,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::base::settings::Settings;
+use crate::base::text::printable;
+use crate::engine::Engine;
+use crate::search::Hit;
 use anyhow::{Context, Result, ensure};
-use attune::search::Hit;
-use attune::text::printable;
-use attune::{Engine, Settings};
 
 use super::bars::Bars;
 
@@ -56,7 +57,7 @@ pub fn run(arguments: &Arguments, mut settings: Settings) -> Result<()> {
     ensure!(query.contains(char::is_alphanumeric), "the query has no words");
     let root = dir.read_dir().and_then(|_| dir.canonicalize()).with_context(|| dir.display().to_string())?;
     if let Some(pairs) = pairs {
-        attune::search::Pair::read(pairs)?;
+        crate::search::Pair::read(pairs)?;
         settings.search.pairs = pairs.canonicalize()?.display().to_string();
     }
     let engine = Engine::new(settings)?;

@@ -1,9 +1,9 @@
 //! `attune train`.
 
+use crate::base::settings::Settings;
+use crate::lab::train::{self, GateOptions, GruOptions, SearchOptions, StartOptions, Validation};
+use crate::runtime::Interrupt;
 use anyhow::Result;
-use attune::Settings;
-use attune::runtime::Interrupt;
-use attune::train::{self, GateOptions, GruOptions, SearchOptions, StartOptions, Validation};
 use clap::Subcommand;
 
 use super::bars::Bars;

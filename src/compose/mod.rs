@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::syntax::Language;
-use crate::text;
+use crate::base::text;
+use crate::document::syntax::Language;
 
 /// What can be written at a cursor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::decode::Guess;
-use crate::syntax::Language;
-use crate::text::{self, Nesting};
+use crate::base::text::{self, Nesting};
+use crate::completion::Hypothesis;
+use crate::document::syntax::Language;
 
 /// A name or literal that was less likely than this is a tab stop.
 const SURE: f32 = 0.5;
@@ -18,7 +18,7 @@ fn pieces(line: &str, language: &Language) -> Vec<Range<usize>> {
         nesting.push(byte, &language.quotes);
         match (was_inside, nesting.in_string()) {
             (false, true) => strings.push(at + 1..at + 1),
-            (true, true) => strings.last_mut().into_iter().for_each(|string| string.end = at + 1),
+            (true, true) if let Some(string) = strings.last_mut() => string.end = at + 1,
             _ => {}
         }
     }
@@ -31,24 +31,27 @@ fn pieces(line: &str, language: &Language) -> Vec<Range<usize>> {
     pieces
 }
 
-/// The probability of the part of a guess within `range`, given what came before it.
-fn chance(guess: &Guess, range: Range<usize>) -> f32 {
-    let before = guess.cuts.iter().rev().find(|cut| cut.0 <= range.start).map_or(1.0, |cut| cut.1);
-    guess.cuts.iter().find(|cut| cut.0 >= range.end).map(|cut| cut.1).or(guess.whole).unwrap_or(0.0) / before
+/// The probability of the part of a hypothesis within `range`, given what came before it.
+fn probability(hypothesis: &Hypothesis, range: Range<usize>) -> f32 {
+    let before = hypothesis.cuts.iter().rev().find(|cut| cut.0 <= range.start).map_or(1.0, |cut| cut.1);
+    hypothesis.cuts.iter().find(|cut| cut.0 >= range.end).map(|cut| cut.1).or(hypothesis.whole).unwrap_or(0.0) / before
 }
 
-/// The tab stops of `text`. Each guess is given with where it starts there. What is unsure where it first stands is a
+/// The tab stops of `text`. Each hypothesis is given with where it starts there. What is unsure where it first stands is a
 /// stop in all its places, so that it is changed in all at once.
-pub(super) fn choose(text: &str, guesses: &[(usize, Guess)], language: &Language) -> Vec<Vec<Range<usize>>> {
+pub(super) fn choose(text: &str, hypotheses: &[(usize, Hypothesis)], language: &Language) -> Vec<Vec<Range<usize>>> {
     let mut all: Vec<(f32, Vec<Range<usize>>)> = Vec::new();
     for line in text::lines(text) {
         for piece in pieces(&text[line.clone()], language) {
             let piece = line.start + piece.start..line.start + piece.end;
-            let made = guesses.iter().find(|(start, guess)| (*start..start + guess.text.len()).contains(&piece.start));
-            let chance = made.map_or(1.0, |(start, guess)| chance(guess, piece.start - start..piece.end - start));
+            let made = hypotheses
+                .iter()
+                .find(|(start, hypothesis)| (*start..start + hypothesis.text.len()).contains(&piece.start));
+            let probability =
+                made.map_or(1.0, |(start, hypothesis)| probability(hypothesis, piece.start - start..piece.end - start));
             match all.iter_mut().find(|known| text[known.1[0].clone()] == text[piece.clone()]) {
                 Some(known) => known.1.push(piece),
-                None => all.push((chance, vec![piece])),
+                None => all.push((probability, vec![piece])),
             }
         }
     }
@@ -68,7 +71,7 @@ mod tests {
         let cuts = vec![(6, 0.1), (10, 0.09), (11, 0.09), (15, 0.01), (18, 0.01), (21, 0.001), (28, 0.001)];
         let stops = choose(
             text,
-            &[(0, Guess::new(text.as_bytes(), cuts, Some(0.001)))],
+            &[(0, Hypothesis::new(text.as_bytes(), cuts, Some(0.001)))],
             Language::detect("python", "".as_ref()),
         );
         assert_eq!(stops, [vec![11..15, 24..28], Vec::from_iter(Some(18..21))]);

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::{Insertion, quoted, remark};
-use crate::decode::is_made_up;
+use crate::base::error::Result;
+use crate::base::similarity::chrf;
+use crate::base::text;
+use crate::completion::is_made_up;
+use crate::completion::writer::Writer;
 use crate::document::Document;
-use crate::engine::writer::Writer;
-use crate::error::Result;
-use crate::overlap::chrf;
+use crate::document::syntax::Definition;
 use crate::search::Entry;
 use crate::search::words::{self, Term};
-use crate::syntax::Definition;
-use crate::text;
 
 /// How much of the prompt the examples may take, and the code of one of them, and the function's own.
 const EXAMPLES_BYTES: usize = 2_000;
@@ -46,7 +46,7 @@ impl Request {
         let near = line.start..source.len().min(line.end + HEAD_BYTES);
         let found = document.tree(&|| false)?.definitions(language, source, near).into_iter().find(is_here)?;
         let first = if language.docstrings { found.body.as_ref()?.start } else { found.range.start };
-        let indent = source[text::line_at(source, first).start..first].trim_start_matches('\u{feff}');
+        let indent = text::without_bom(&source[text::line_at(source, first).start..first]);
         indent.trim().is_empty().then_some((found, first, indent))
     }
 
@@ -93,28 +93,30 @@ impl Request {
     pub fn write(&self, mut writer: Writer, document: &Document, examples: &[Arc<Entry>]) -> Result<Option<Insertion>> {
         writer.goal.lines = 3;
         let gated = writer.ends()?;
-        (writer.shelf, writer.adapter, writer.goal.lines) = (None, None, 4);
-        let (plain, most) = (writer.ends()?, gated.first().and_then(|best| best.guess.whole).unwrap_or(1.0));
-        let offered = gated.iter().map(|line| (&line.guess.text, line.guess.whole.unwrap_or(0.0) / most));
-        let others =
-            plain.iter().map(|line| &line.guess.text).chain(examples.iter().take(2).map(|example| &example.summary));
+        (writer.other_files, writer.adapter, writer.goal.lines) = (None, None, 4);
+        let (plain, most) = (writer.ends()?, gated.first().and_then(|best| best.hypothesis.whole).unwrap_or(1.0));
+        let offered = gated.iter().map(|line| (&line.hypothesis.text, line.hypothesis.whole.unwrap_or(0.0) / most));
+        let others = plain
+            .iter()
+            .map(|line| &line.hypothesis.text)
+            .chain(examples.iter().take(2).map(|example| &example.summary));
         let mut sentences: Vec<(String, f32)> = Vec::new();
-        for (sentence, chance) in offered.chain(others.map(|sentence| (sentence, 0.0))) {
+        for (sentence, probability) in offered.chain(others.map(|sentence| (sentence, 0.0))) {
             let new = self.fitted(sentence, document.language.docstrings, examples);
-            sentences.extend(new.filter(|new| sentences.iter().all(|old| old.0 != *new)).map(|new| (new, chance)));
+            sentences.extend(new.filter(|new| sentences.iter().all(|old| old.0 != *new)).map(|new| (new, probability)));
         }
 
         let (name, code) = (words::terms(&self.entry.name), words::terms(&self.entry.code));
         let shared = |some: &[Term], others: &[Term]| {
             some.iter().filter(|term| others.contains(term)).count() as f32 / some.len().max(1) as f32
         };
-        let score = |(sentence, chance): &(String, f32)| {
+        let score = |(sentence, probability): &(String, f32)| {
             let agreement =
                 sentences.iter().map(|other| chrf(sentence, &other.0) as f32).sum::<f32>() / sentences.len() as f32;
             let (own, copied) =
                 (words::terms(sentence), examples.iter().position(|example| example.summary == *sentence));
             let features =
-                [agreement, shared(&own, &code), shared(&name, &own), chance.sqrt(), f32::from(copied > Some(0))];
+                [agreement, shared(&own, &code), shared(&name, &own), probability.sqrt(), f32::from(copied > Some(0))];
             features.into_iter().zip(WEIGHTS).map(|(feature, weight)| feature * weight).sum::<f32>()
         };
         let count = |tag: &str| examples.iter().filter(|example| example.tag == tag).count();

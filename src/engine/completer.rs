@@ -3,23 +3,22 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::explain::{self, Explanation, TokenScore};
 use super::job::{Job, Trigger};
-use super::prompt::{Prompts, Want};
-use super::sequel;
-use super::tuition::{Lesson, Tuition};
-use super::view::View;
-use super::writer::Writer;
-use crate::decode::evidence::Evidence;
-use crate::decode::{Goal, Search, Spent};
-use crate::error::Result;
-use crate::memory::Shelf;
-use crate::model::{Fitted, Model, Passage, Tokens};
-use crate::outfit::Outfit;
-use crate::page::Site;
-use crate::progress::Report;
+use crate::adapt::cache::{AdaptRequest, AdapterCache};
+use crate::base::error::Result;
+use crate::base::progress::Report;
+use crate::base::settings::{Device, Settings};
+use crate::completion::evidence::Evidence;
+use crate::completion::explain::{self, Explanation, TokenScore};
+use crate::completion::loading::LoadedModel;
+use crate::completion::prompt::{PromptRequest, Prompts};
+use crate::completion::snapshot::Snapshot;
+use crate::completion::writer::Writer;
+use crate::completion::{Goal, Search, Spent, continuation};
+use crate::memory::OtherFiles;
+use crate::memory::context::CursorContext;
+use crate::model::{FittedWeights, Model, PromptText, Tokens};
 use crate::runtime::Interrupt;
-use crate::settings::{Device, Settings};
 
 /// The most tokens of a good prompt that an automatic request reads, before it takes a short prompt instead.
 const ALLOWANCE: usize = 56;
@@ -35,30 +34,40 @@ const WRITING: Duration = Duration::from_millis(1400);
 
 pub(super) struct Completer {
     model: Model,
-    fitted: Fitted,
+    fitted: FittedWeights,
     prompts: Prompts,
-    tuition: Tuition,
+    adapters: AdapterCache,
     settings: Arc<Settings>,
     /// The generation of the index that the adapters were last checked against.
     generation: u64,
 }
 
-fn want<'a>(view: &'a View, shelf: &'a Shelf, head: &'a crate::model::Head) -> Want<'a> {
-    let snippets = if view.settings.memory.enabled { view.settings.memory.snippets } else { 0 };
-    Want { document: view.home.number, site: &view.site, shelf, head, snippets }
+fn prompt_request<'a>(
+    snapshot: &'a Snapshot,
+    other_files: &'a OtherFiles,
+    head: &'a crate::model::Head,
+) -> PromptRequest<'a> {
+    let snippets = if snapshot.settings.memory.enabled { snapshot.settings.memory.snippets } else { 0 };
+    PromptRequest { document: snapshot.handle.number, cursor: &snapshot.cursor, other_files, head, snippets }
 }
 
-fn lesson<'a>(view: &'a View, shelf: &'a Shelf) -> Lesson<'a> {
-    Lesson { document: view.home.number, site: &view.site, shelf, settings: &view.settings.adapt }
+fn adapt_request<'a>(snapshot: &'a Snapshot, other_files: &'a OtherFiles) -> AdaptRequest<'a> {
+    AdaptRequest {
+        document: snapshot.handle.number,
+        cursor: &snapshot.cursor,
+        other_files,
+        settings: &snapshot.settings.adapt,
+    }
 }
 
 impl Completer {
     pub fn load(settings: &Arc<Settings>, device: Device, report: Report) -> Result<Self> {
-        let Outfit { mut model, fitted, .. } = Outfit::load(&Settings { device, ..Settings::clone(settings) }, report)?;
+        let LoadedModel { mut model, fitted, .. } =
+            LoadedModel::load(&Settings { device, ..Settings::clone(settings) }, report)?;
         let parts = Prompts::new(&mut model, settings.prompt_tokens)
-            .and_then(|prompts| Ok((prompts, Tuition::new(&mut model, &fitted)?)));
-        let (prompts, tuition) = parts.map_err(|error| error.on(model.device()))?;
-        Ok(Self { model, fitted, prompts, tuition, settings: settings.clone(), generation: 0 })
+            .and_then(|prompts| Ok((prompts, AdapterCache::new(&mut model, &fitted)?)));
+        let (prompts, adapters) = parts.map_err(|error| error.on(model.device()))?;
+        Ok(Self { model, fitted, prompts, adapters, settings: settings.clone(), generation: 0 })
     }
 
     pub fn device(&self) -> Device {
@@ -68,194 +77,217 @@ impl Completer {
     /// Drops every plan and adapter.
     pub fn forget(&mut self) {
         self.prompts.reset();
-        self.tuition.reset();
+        self.adapters.reset();
     }
 
-    /// The view's shelf. Whatever was made under other settings, or from other files, is put in doubt first.
-    fn enter(&mut self, view: &View, exact: bool) -> Arc<Shelf> {
-        let old = std::mem::replace(&mut self.settings, view.settings.clone());
-        if old.memory != view.settings.memory {
+    /// The snapshot's other files. Whatever was made under other settings, or from other files, is invalidated first.
+    fn enter(&mut self, snapshot: &Snapshot, exact: bool) -> Arc<OtherFiles> {
+        let old = std::mem::replace(&mut self.settings, snapshot.settings.clone());
+        if old.memory != snapshot.settings.memory {
             self.prompts.reset();
         }
-        if old.memory.enabled != view.settings.memory.enabled || old.adapt != view.settings.adapt {
-            self.tuition.reset();
+        if old.memory.enabled != snapshot.settings.memory.enabled || old.adapt != snapshot.settings.adapt {
+            self.adapters.reset();
         }
-        if std::mem::replace(&mut self.generation, view.home.generation()) != self.generation {
-            self.tuition.doubt();
-            self.prompts.doubt();
+        if std::mem::replace(&mut self.generation, snapshot.handle.generation()) != self.generation {
+            self.adapters.invalidate();
+            self.prompts.invalidate();
         }
-        view.home.shelf(&view.site.page, exact)
+        snapshot.handle.other_files(&snapshot.cursor.file_context, exact)
     }
 
-    /// Whether a prompt is ready for the view.
-    pub fn is_warm(&mut self, view: &View) -> bool {
-        let (shelf, head) = (self.enter(view, false), self.model.head.clone());
-        self.prompts.ready(want(view, &shelf, &head), ALLOWANCE).is_some()
+    /// Whether a prompt is ready for the snapshot.
+    pub fn is_warm(&mut self, snapshot: &Snapshot) -> bool {
+        let (other_files, head) = (self.enter(snapshot, false), self.model.head.clone());
+        self.prompts.ready(prompt_request(snapshot, &other_files, &head), ALLOWANCE).is_some()
     }
 
     /// Spends some of a generous budget on adaptation that the background has not got to.
     fn catch_up(&mut self, job: &Job) -> Result<()> {
-        let (view, budget) = (&job.view, job.trigger.budget(&job.view));
+        let (snapshot, budget) = (&job.snapshot, job.trigger.budget(&job.snapshot));
         // A step on all the weights is of no use before the last, and that is too far off to wait for.
-        if job.trigger == Trigger::Explicit && self.model.head.attends() {
-            while job.started.elapsed() < budget / 4 && self.learn(view, true, &job.interrupt)? {}
+        if job.trigger == Trigger::Explicit && !self.adapters.adapts_all_weights() {
+            while job.age() < budget / 4 && self.learn(snapshot, true, &job.interrupt)? {}
         }
-        if budget >= GENEROUS && self.tuition.knows(view.home.number) && !self.is_adapted(view) {
-            self.learn(view, false, &job.interrupt)?;
+        if budget >= GENEROUS && self.adapters.knows(snapshot.handle.number) && !self.is_adapted(snapshot) {
+            self.learn(snapshot, false, &job.interrupt)?;
         }
         Ok(())
     }
 
-    fn is_adapted(&mut self, view: &View) -> bool {
-        let shelf = self.enter(view, false);
-        !view.adapts() || self.tuition.learned(lesson(view, &shelf)).1 > 0
+    fn is_adapted(&mut self, snapshot: &Snapshot) -> bool {
+        let other_files = self.enter(snapshot, false);
+        !snapshot.adapts() || self.adapters.learned(adapt_request(snapshot, &other_files)).1 > 0
     }
 
     pub fn search(&mut self, job: &Job) -> Result<()> {
-        let (view, head) = (&job.view, self.model.head.clone());
-        let budget = job.trigger.budget(view);
-        view.home.catch_up(if job.trigger == Trigger::Explicit {
+        let (snapshot, head) = (&job.snapshot, self.model.head.clone());
+        let budget = job.trigger.budget(snapshot);
+        snapshot.handle.catch_up(if job.trigger == Trigger::Explicit {
             budget / 3
         } else {
             (budget / 30).max(INDEX_WAIT.min(budget / 6))
         });
         self.catch_up(job)?;
-        let shelf = self.enter(view, false);
-        let want = want(view, &shelf, &head);
+        let other_files = self.enter(snapshot, false);
+        let prompt_request = prompt_request(snapshot, &other_files, &head);
         let prompt = match job.trigger {
             Trigger::Explicit => self
                 .prompts
-                .ready(want, 4 * ALLOWANCE)
+                .ready(prompt_request, 4 * ALLOWANCE)
                 .filter(|prompt| !prompt.plan.is_short())
-                .unwrap_or_else(|| self.prompts.sized(want, 4 * ALLOWANCE)),
+                .unwrap_or_else(|| self.prompts.sized(prompt_request, 4 * ALLOWANCE)),
             Trigger::Automatic | Trigger::Menu => self
                 .prompts
-                .ready(want, ALLOWANCE)
-                .unwrap_or_else(|| self.prompts.sized(want, super::prompt::SHORT_TOKENS)),
+                .ready(prompt_request, ALLOWANCE)
+                .unwrap_or_else(|| self.prompts.sized(prompt_request, crate::completion::prompt::SHORT_TOKENS)),
         };
         let cache = self.prompts.cache(&prompt);
         let search = Search {
             model: &mut self.model,
-            adapter: self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), cache),
+            adapter: self.adapters.apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), cache),
             cache,
             evidence: Evidence::new(
-                &view.site.page,
-                view.settings.memory.enabled.then_some(&shelf),
+                &snapshot.cursor.file_context,
+                snapshot.settings.memory.enabled.then_some(&other_files),
                 Tokens::new(&head.vocabulary),
             ),
             fitted: &self.fitted,
             goal: job.goal(),
             spent: Spent::default(),
         };
-        let (site, deadline) = (&view.site, Instant::now() + job.longest());
-        search.run(&prompt.healed, &site.typed(), deadline, &job.interrupt, &|guesses, spent| {
-            job.publish(guesses, spent)
+        let (cursor, deadline) = (&snapshot.cursor, Instant::now() + job.longest());
+        search.run(&prompt.healed, &cursor.typed(), deadline, &job.interrupt, &|hypotheses, spent| {
+            job.publish(hypotheses, spent)
         })?;
 
-        let goes_on = view.settings.max_lines > 1 && site.after().is_empty();
-        let Some((first, chance)) = job.best_line().filter(|best| goes_on && !best.0.is_empty()) else { return Ok(()) };
-        let (cache, mut passage) = (self.prompts.cache(&prompt), prompt.plan.passage(&site.page, &head.vocabulary));
-        passage.text += site.before();
+        let goes_on = snapshot.settings.max_lines > 1 && cursor.after().is_empty();
+        let Some((first, probability)) = job.best_line().filter(|best| goes_on && !best.0.is_empty()) else {
+            return Ok(());
+        };
+        let (cache, mut passage) =
+            (self.prompts.cache(&prompt), prompt.plan.passage(&cursor.file_context, &head.vocabulary));
+        passage.text += cursor.before();
         let writer = Writer {
             model: &mut self.model,
-            adapter: self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), cache),
+            adapter: self.adapters.apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), cache),
             cache,
-            shelf: view.settings.memory.enabled.then_some(&shelf),
+            other_files: snapshot.settings.memory.enabled.then_some(&other_files),
             fitted: &self.fitted,
             goal: Goal { lines: 1, ..job.goal() },
             deadline,
             interrupt: &job.interrupt,
             passage,
-            site: site.clone(),
+            cursor: cursor.clone(),
         };
-        let first = site.padding() + &first;
-        sequel::write(writer, (&first, chance), view.settings.max_lines, |sequel| job.publish_sequel(sequel))
+        let first = cursor.padding() + &first;
+        continuation::write(writer, (&first, probability), snapshot.settings.max_lines, |continuation| {
+            job.publish_continuation(continuation)
+        })
     }
 
-    /// Reads `prompt`, which ends at the cursor of `site`, and lends `work` a writer there, with the view's adapter.
+    /// Reads `prompt`, which ends at the cursor of `cursor`, and lends `work` a writer there, with the snapshot's adapter.
     pub fn write<T>(
         &mut self,
-        view: &View,
+        snapshot: &Snapshot,
         prompt: String,
-        site: Site,
+        cursor: CursorContext,
+        interrupt: &Interrupt,
         work: impl FnOnce(Writer) -> Result<T>,
     ) -> Result<T> {
-        let (began, interrupt) = (Instant::now(), Interrupt::default());
-        view.home.catch_up(CATCHING_UP);
-        while began.elapsed() < CATCHING_UP && self.model.head.attends() && self.learn(view, true, &interrupt)? {}
-        let (shelf, passage) = (self.enter(view, true), Passage { lead: Vec::new(), text: prompt });
+        let began = Instant::now();
+        snapshot.handle.catch_up(CATCHING_UP);
+        while began.elapsed() < CATCHING_UP
+            && !self.adapters.adapts_all_weights()
+            && self.learn(snapshot, true, interrupt)?
+        {}
+        let (other_files, passage) = (self.enter(snapshot, true), PromptText { lead: Vec::new(), text: prompt });
         let mut tokens = self.model.head.vocabulary.encode(&passage.text);
         let mut cache = self.model.cache(tokens.len() + 3 * Search::SLOTS)?;
-        let adapter = self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), &mut cache);
+        let adapter = self.adapters.apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), &mut cache);
         tokens.truncate(cache.capacity - 1);
-        self.model.prefill(&mut cache, &tokens, &interrupt)?;
+        self.model.prefill(&mut cache, &tokens, interrupt)?;
         work(Writer {
             model: &mut self.model,
             cache: &mut cache,
             adapter,
-            shelf: view.settings.memory.enabled.then_some(&shelf),
+            other_files: snapshot.settings.memory.enabled.then_some(&other_files),
             fitted: &self.fitted,
-            goal: Goal { lines: 1, floor: 0.0, beam: view.settings.decode.beam, drafts: view.settings.decode.drafts },
-            deadline: Instant::now() + WRITING.max(Duration::from_millis(view.settings.budget_ms)),
-            interrupt: &interrupt,
+            goal: Goal {
+                lines: 1,
+                floor: 0.0,
+                beam: snapshot.settings.decode.beam,
+                drafts: snapshot.settings.decode.drafts,
+            },
+            deadline: Instant::now() + WRITING.max(Duration::from_millis(snapshot.settings.budget_ms)),
+            interrupt,
             passage,
-            site,
+            cursor,
         })
     }
 
-    /// Reads the best prompt for the view, with the weights that will answer there.
-    fn read_prompt(&mut self, view: &View, interrupt: &Interrupt) -> Result<()> {
-        let (shelf, head) = (self.enter(view, true), self.model.head.clone());
-        let want = want(view, &shelf, &head);
-        if !head.attends() {
-            let prompt = self.prompts.best(want);
-            self.tuition.apply(view.adapts().then(|| lesson(view, &shelf)), self.prompts.cache(&prompt));
+    /// Reads the best prompt for the snapshot, with the weights that will answer there.
+    fn read_prompt(&mut self, snapshot: &Snapshot, interrupt: &Interrupt) -> Result<()> {
+        let (other_files, head) = (self.enter(snapshot, true), self.model.head.clone());
+        let prompt_request = prompt_request(snapshot, &other_files, &head);
+        if self.adapters.adapts_all_weights() {
+            let prompt = self.prompts.best(prompt_request);
+            self.adapters
+                .apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), self.prompts.cache(&prompt));
         }
-        self.prompts.prepare(&mut self.model, want, interrupt)
+        self.prompts.prepare(&mut self.model, prompt_request, interrupt)
     }
 
-    /// Reads the best prompt for the view, and fits its adapter to the windows at hand if it has none.
-    pub fn warm_up(&mut self, view: &View, interrupt: &Interrupt) -> Result<()> {
-        self.read_prompt(view, interrupt)?;
-        view.site.document.tree(&|| interrupt.check().is_err());
-        interrupt.check().and_then(|()| self.learn(view, false, interrupt)).map(drop)
+    /// Reads the best prompt for the snapshot, and fits its adapter to the windows at hand if it has none.
+    pub fn warm_up(&mut self, snapshot: &Snapshot, interrupt: &Interrupt) -> Result<()> {
+        self.read_prompt(snapshot, interrupt)?;
+        snapshot.cursor.document.tree(&|| interrupt.check().is_err());
+        interrupt.check().and_then(|()| self.learn(snapshot, false, interrupt)).map(drop)
     }
 
     /// Does the next piece of adaptation, and says whether there was any.
-    pub fn learn(&mut self, view: &View, slow: bool, interrupt: &Interrupt) -> Result<bool> {
-        let shelf = self.enter(view, true);
-        let more = view.adapts()
-            && self.tuition.advance(&mut self.model, &self.fitted, lesson(view, &shelf), slow, interrupt)?;
-        if !self.model.head.attends() {
+    pub fn learn(&mut self, snapshot: &Snapshot, slow: bool, interrupt: &Interrupt) -> Result<bool> {
+        let other_files = self.enter(snapshot, true);
+        let more = snapshot.adapts()
+            && self.adapters.advance(
+                &mut self.model,
+                &self.fitted,
+                adapt_request(snapshot, &other_files),
+                slow,
+                interrupt,
+            )?;
+        if self.adapters.adapts_all_weights() {
             // New weights have to read the prompt again.
-            self.read_prompt(view, interrupt)?;
+            self.read_prompt(snapshot, interrupt)?;
         }
         Ok(more)
     }
 
     /// What each part makes of each token of the line, were `text` to follow the cursor.
-    pub fn explain(&mut self, view: &View, text: &str) -> Result<Explanation> {
-        let (shelf, head) = (self.enter(view, true), self.model.head.clone());
-        let prompt = self.prompts.best(want(view, &shelf, &head));
-        let forced = explain::Forced::new(
+    pub fn explain(&mut self, snapshot: &Snapshot, text: &str, interrupt: &Interrupt) -> Result<Explanation> {
+        let (other_files, head) = (self.enter(snapshot, true), self.model.head.clone());
+        let prompt = self.prompts.best(prompt_request(snapshot, &other_files, &head));
+        let forced = explain::ForcedLine::new(
             &head.vocabulary,
-            &prompt.plan.passage(&view.site.page, &head.vocabulary),
-            &view.site.typed(),
-            &text[crate::text::line_at(text, 0)],
+            &prompt.plan.passage(&snapshot.cursor.file_context, &head.vocabulary),
+            &snapshot.cursor.typed(),
+            &text[crate::base::text::line_at(text, 0)],
             Search::SLOTS,
         );
-        let lesson = view.adapts().then(|| lesson(view, &shelf));
-        let mut score = |lesson: Option<Lesson>| -> Result<Vec<TokenScore>> {
+        let adapt_request = snapshot.adapts().then(|| adapt_request(snapshot, &other_files));
+        let adapts_all_weights = self.adapters.adapts_all_weights();
+        let mut score = |adapt_request: Option<AdaptRequest>| -> Result<Vec<TokenScore>> {
             let cache = self.prompts.cache(&prompt);
-            let adapter = self.tuition.apply(lesson, cache);
-            let readings = self.model.read_all(cache, forced.inputs(), forced.from(), &Interrupt::default())?;
-            let memory = view.settings.memory.enabled.then_some(&*shelf);
-            let mut evidence = Evidence::new(&view.site.page, memory, Tokens::new(&head.vocabulary));
-            forced.score(&head, &readings, adapter, &mut evidence, &self.fitted)
+            let adapter = self.adapters.apply(adapt_request, cache);
+            let outputs = self.model.read_all(cache, forced.inputs(), forced.from(), interrupt)?;
+            let memory = snapshot.settings.memory.enabled.then_some(&*other_files);
+            let mut evidence = Evidence::new(&snapshot.cursor.file_context, memory, Tokens::new(&head.vocabulary));
+            forced.score(&head, &outputs, adapter, &mut evidence, &self.fitted)
         };
-        let base = (!head.attends()).then(|| score(None)).transpose()?;
-        let mut tokens = score(lesson)?;
-        let (windows, support_tokens) = lesson.map_or((&[][..], 0), |lesson| self.tuition.learned(lesson));
+        let base = adapts_all_weights.then(|| score(None)).transpose()?;
+        let mut tokens = score(adapt_request)?;
+        let (windows, support_tokens) =
+            adapt_request.map_or((&[][..], 0), |adapt_request| self.adapters.learned(adapt_request));
         // When all its weights are adapted, what the model said is what the adapted model said.
         for (token, base) in tokens.iter_mut().zip(base.into_iter().flatten()).filter(|_| support_tokens > 0) {
             token.adapted = Some(std::mem::replace(&mut token.model, base.model));

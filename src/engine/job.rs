@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::sequel::Sequel;
-use super::view::View;
-use crate::decode::{Goal, Guess, Spent};
+use crate::base::clock::Clock;
+use crate::completion::continuation::Continuation;
+use crate::completion::snapshot::Snapshot;
+use crate::completion::{Goal, Hypothesis, Spent};
 use crate::runtime::Interrupt;
 
 /// The time for an explicit request. No search runs longer, unless the budget is longer still.
@@ -28,8 +29,8 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    pub(super) fn budget(self, view: &View) -> Duration {
-        let budget = Duration::from_millis(view.settings.budget_ms);
+    pub(super) fn budget(self, snapshot: &Snapshot) -> Duration {
+        let budget = Duration::from_millis(snapshot.settings.budget_ms);
         if self == Self::Explicit { budget.max(EXPLICIT_BUDGET) } else { budget }
     }
 }
@@ -47,32 +48,45 @@ pub(super) enum Stage {
 
 /// The best found so far.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Findings {
+pub(super) struct PartialResult {
     pub stage: Stage,
-    pub guesses: Vec<Guess>,
+    pub hypotheses: Vec<Hypothesis>,
     pub spent: Spent,
-    pub sequel: Option<Sequel>,
+    pub continuation: Option<Continuation>,
 }
 
 pub(super) struct Job {
-    pub view: View,
+    pub snapshot: Snapshot,
     pub trigger: Trigger,
-    pub started: Instant,
+    started: Instant,
+    pub clock: Clock,
     pub interrupt: Interrupt,
     /// False while the job is only a guess, made on an edit, that a request will follow.
     awaited: AtomicBool,
-    findings: Mutex<Findings>,
+    result: Mutex<PartialResult>,
     changed: Condvar,
 }
 
 impl Job {
-    pub fn new(view: View, trigger: Trigger) -> Self {
-        let (interrupt, awaited, findings, changed) = Default::default();
-        Self { view, trigger, started: Instant::now(), interrupt, awaited, findings, changed }
+    pub fn new(snapshot: Snapshot, trigger: Trigger, clock: &Clock) -> Self {
+        Self {
+            snapshot,
+            trigger,
+            started: clock.now(),
+            clock: clock.clone(),
+            interrupt: Interrupt::default(),
+            awaited: AtomicBool::new(false),
+            result: Mutex::default(),
+            changed: Condvar::new(),
+        }
+    }
+
+    pub fn age(&self) -> Duration {
+        self.clock.now() - self.started
     }
 
     pub fn goal(&self) -> Goal {
-        let (settings, explicit) = (&self.view.settings, self.trigger == Trigger::Explicit);
+        let (settings, explicit) = (&self.snapshot.settings, self.trigger == Trigger::Explicit);
         let floor = if self.trigger == Trigger::Automatic { settings.min_confidence as f32 } else { 0.0 };
         Goal {
             lines: if explicit { ALTERNATIVES } else { 1 },
@@ -83,7 +97,7 @@ impl Job {
     }
 
     pub fn longest(&self) -> Duration {
-        Trigger::Explicit.budget(&self.view)
+        Trigger::Explicit.budget(&self.snapshot)
     }
 
     pub fn is_awaited(&self) -> bool {
@@ -95,37 +109,39 @@ impl Job {
     }
 
     pub fn stage(&self) -> Stage {
-        self.findings.lock().stage
+        self.result.lock().stage
     }
 
-    pub fn publish(&self, guesses: Vec<Guess>, spent: Spent) {
-        let mut findings = self.findings.lock();
-        (findings.guesses, findings.spent) = (guesses, spent);
+    pub fn publish(&self, hypotheses: Vec<Hypothesis>, spent: Spent) {
+        let mut result = self.result.lock();
+        (result.hypotheses, result.spent) = (hypotheses, spent);
     }
 
     /// The best whole line so far, with its probability.
     pub fn best_line(&self) -> Option<(String, f32)> {
-        self.findings.lock().guesses.first().and_then(|best| Some((best.text.clone(), best.whole?)))
+        self.result.lock().hypotheses.first().and_then(|best| Some((best.text.clone(), best.whole?)))
     }
 
-    pub fn publish_sequel(&self, sequel: Sequel) {
-        self.findings.lock().sequel = Some(sequel);
+    pub fn publish_continuation(&self, continuation: Continuation) {
+        self.result.lock().continuation = Some(continuation);
     }
 
     /// Ends the job, unless it has ended already.
     pub fn end(&self, stage: Stage) {
-        let mut findings = self.findings.lock();
-        if findings.stage == Stage::Running {
-            findings.stage = stage;
+        let mut result = self.result.lock();
+        if result.stage == Stage::Running {
+            result.stage = stage;
             self.interrupt.raise();
             self.changed.notify_all();
         }
     }
 
     /// The findings once the job has ended, or else at `deadline`.
-    pub fn wait(&self, deadline: Instant) -> Findings {
-        let mut findings = self.findings.lock();
-        self.changed.wait_while_until(&mut findings, |findings| findings.stage == Stage::Running, deadline);
-        findings.clone()
+    pub fn wait(&self, deadline: Instant) -> PartialResult {
+        let mut result = self.result.lock();
+        while result.stage == Stage::Running && self.clock.now() < deadline {
+            self.clock.wait_until(&self.changed, &mut result, deadline);
+        }
+        result.clone()
     }
 }

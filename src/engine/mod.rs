@@ -3,32 +3,29 @@
 //! It takes byte offsets and gives plain data. The server, the command line and the benchmarks all call it.
 
 mod completer;
-mod composing;
-pub(crate) mod explain;
-mod finding;
+mod compose;
 mod job;
 mod offers;
-mod open;
+mod open_document;
 mod pending;
-pub(crate) mod prompt;
 mod refusal;
 mod roots;
-mod sequel;
+mod scheduler;
+mod search;
 mod status;
-mod tuition;
-pub(crate) mod view;
 mod worker;
-pub(crate) mod writer;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::base::clock::Clock;
+use crate::completion::evidence::feature_names;
+use crate::completion::explain::Explanation;
 use dashmap::DashMap;
-pub use explain::{Explanation, Quote, TokenScore};
 pub use job::Trigger;
 use parking_lot::{Mutex, RwLock};
 pub use pending::{Answer, CancelOnDrop, Origin, Pending};
@@ -37,20 +34,20 @@ pub use status::{Phase, Status};
 
 use self::completer::Completer;
 use self::job::Job;
-use self::open::Open;
+use self::open_document::OpenDocument;
 use self::pending::State;
 use self::roots::Roots;
-use self::view::{Home, View};
-use self::worker::{Desk, Worker};
-use crate::decode::gate;
+use self::scheduler::Scheduler;
+use self::worker::Worker;
+use crate::base::error::{Error, Result};
+use crate::base::settings::Settings;
+use crate::base::{limits, text, threads};
+use crate::completion::snapshot::{DocumentHandle, Snapshot};
 use crate::document::Document;
-use crate::error::{Error, Result};
-use crate::model::Fitted;
+use crate::document::syntax::Language;
+use crate::model::FittedWeights;
 use crate::runtime::Interrupt;
-use crate::settings::Settings;
-use crate::syntax::Language;
 use crate::workspace::{self, Access};
-use crate::{limits, text, threads};
 
 /// How often one who waits for the worker looks whether the model is being fetched.
 const POLL: Duration = Duration::from_millis(50);
@@ -61,23 +58,20 @@ const LARGE_BYTES: usize = 128 << 10;
 ///
 /// The model is loaded in the background when it is first needed, and the memory answers until then.
 pub struct Engine {
-    documents: DashMap<String, Arc<Mutex<Open>>>,
+    documents: DashMap<String, Arc<Mutex<OpenDocument>>>,
     /// The documents that were past a limit, until they are closed.
     refused: DashMap<String, Refusal>,
     roots: Mutex<Roots>,
-    configuration: RwLock<(Arc<Settings>, Arc<Fitted>)>,
+    configuration: RwLock<(Arc<Settings>, Arc<FittedWeights>)>,
     /// The document that was last edited or asked about.
-    in_use: Mutex<Option<Arc<Mutex<Open>>>>,
+    in_use: Mutex<Option<Arc<Mutex<OpenDocument>>>>,
     numbers: AtomicU64,
-    desk: Arc<Desk>,
+    scheduler: Arc<Scheduler>,
     worker: Option<JoinHandle<()>>,
 }
 
-fn configuration(settings: Settings) -> Result<(Arc<Settings>, Arc<Fitted>)> {
-    let fitted = Fitted::load(&settings)?;
-    if !gate::accepts(&fitted.gate) {
-        return Err(Error::Model("the gate's weights have the wrong shape; run `attune train gate` again".into()));
-    }
+fn configuration(settings: Settings) -> Result<(Arc<Settings>, Arc<FittedWeights>)> {
+    let fitted = FittedWeights::load(&settings, feature_names())?;
     Ok((Arc::new(settings), Arc::new(fitted)))
 }
 
@@ -89,9 +83,11 @@ impl Engine {
 
     /// As [`Engine::new`], with a `listener` that is told of each change of [`Status`]. It must not call the engine.
     pub fn with_listener(settings: Settings, listener: impl Fn(&Status) + Send + Sync + 'static) -> Result<Self> {
-        let (configuration, desk) =
-            (RwLock::new(configuration(settings)?), Arc::new(Desk::new(status::Observer::new(listener))));
-        let (theirs, roots) = (desk.clone(), Mutex::new(Roots::new(desk.clone())));
+        let (configuration, scheduler) = (
+            RwLock::new(configuration(settings)?),
+            Arc::new(Scheduler::new(Clock::System, status::StatusReporter::new(listener))),
+        );
+        let (theirs, roots) = (scheduler.clone(), Mutex::new(Roots::new(scheduler.clone())));
         let worker = Some(threads::spawn("worker", threads::Priority::Low, move || Worker::run(theirs)));
         Ok(Self {
             documents: DashMap::new(),
@@ -100,7 +96,7 @@ impl Engine {
             configuration,
             in_use: Mutex::default(),
             numbers: AtomicU64::new(0),
-            desk,
+            scheduler,
             worker,
         })
     }
@@ -114,17 +110,19 @@ impl Engine {
     pub fn configure(&self, settings: Settings) -> Result<()> {
         let old = self.settings();
         if *old != settings {
-            let rehome = (old.enabled, old.memory.enabled) != (settings.enabled, settings.memory.enabled);
+            let reassign_roots = (old.enabled, old.memory.enabled) != (settings.enabled, settings.memory.enabled);
             let search_differs = (&old.search, old.offline) != (&settings.search, settings.offline);
             *self.configuration.write() = configuration(settings)?;
             if search_differs {
                 self.roots.lock().forget_search();
             }
-            self.desk.abandon(|_| true);
-            self.documents.iter().for_each(|open| open.lock().rest());
-            if rehome {
+            self.scheduler.abandon(|_| true);
+            for open in self.documents.iter() {
+                open.lock().release();
+            }
+            if reassign_roots {
                 self.roots.lock().forget();
-                self.rehome();
+                self.reassign_roots();
             }
         }
         Ok(())
@@ -133,28 +131,37 @@ impl Engine {
     /// Sets the workspace's root folders. Each has a memory of its own, which no other sees.
     pub fn set_roots(&self, folders: impl IntoIterator<Item = PathBuf>) {
         if self.roots.lock().set(folders) {
-            self.rehome();
+            self.reassign_roots();
         }
     }
 
-    fn rehome(&self) {
-        self.desk.abandon(|_| true);
+    fn reassign_roots(&self) {
+        self.scheduler.abandon(|_| true);
         for open in self.documents.iter() {
             let mut open = open.lock();
-            (open.home, open.access) = self.home(open.path.as_deref());
+            open.change_edit_log(Arc::default());
+            (open.handle, open.access) = self.handle(open.path.as_deref());
+            self.choose_edit_log(&mut open);
             open.unindexed = true;
-            Self::rest(&mut open);
+            Self::release(&mut open);
         }
     }
 
-    fn home(&self, path: Option<&Path>) -> (Arc<Home>, Access) {
+    fn handle(&self, path: Option<&Path>) -> (Arc<DocumentHandle>, Access) {
         let (settings, mut roots) = (self.settings(), self.roots.lock());
         let root = path.and_then(|path| roots.holding(path));
         let access = path.map_or(Access::Full, |path| workspace::access(root.as_deref(), path));
         let real = path.map(workspace::resolve);
         let remembers = settings.enabled && settings.memory.enabled && access != Access::Secret;
         let indexer = root.filter(|_| remembers).map(|root| roots.indexer(&root, real.as_deref()));
-        (Arc::new(Home::new(self.numbers.fetch_add(1, Ordering::Relaxed), real, indexer)), access)
+        (Arc::new(DocumentHandle::new(self.numbers.fetch_add(1, Ordering::Relaxed), real, indexer)), access)
+    }
+
+    fn choose_edit_log(&self, open: &mut OpenDocument) {
+        let mut roots = self.roots.lock();
+        let is_shared = open.access == Access::Full && open.handle.indexer.is_some();
+        let root = open.path.as_deref().filter(|_| is_shared).and_then(|path| roots.holding(path));
+        open.change_edit_log(root.map(|root| roots.edit_log(&root)).unwrap_or_default());
     }
 
     /// Opens a document, or replaces an open one. `path` is where it is saved, if anywhere; `language_id` is the
@@ -167,21 +174,24 @@ impl Engine {
         if self.documents.len() >= limits::OPEN_DOCUMENTS {
             return Err(self.refuse(name, Refusal::TooMany));
         }
-        let (home, access) = self.home(path);
+        let (handle, access) = self.handle(path);
         let file = path.unwrap_or(Path::new(name));
         let document = Document::new(text, Language::detect(language_id, file));
         let language_id = if language_id.is_empty() { Language::id_of_file(file) } else { language_id.into() };
-        let mut open = Open::new(home, path.map(Path::to_owned), &language_id, access, document);
-        Self::rest(&mut open);
+        let mut open = OpenDocument::new(handle, path.map(Path::to_owned), &language_id, access, document);
+        self.choose_edit_log(&mut open);
+        Self::release(&mut open);
         // Where the cursor is is not known yet, and the end of the text hides least of it.
-        let view = self.view(name, &mut open, text.len()).ok().flatten();
+        let snapshot = self.snapshot(name, &mut open, text.len()).ok().flatten();
         let (settings, wanted) = (self.settings(), self.refusal_of(&open).is_none());
         self.documents.insert(name.into(), Arc::new(Mutex::new(open)));
-        self.take_up(name)?;
-        view.into_iter().for_each(|view| self.desk.glance(view));
+        self.focus(name)?;
+        if let Some(snapshot) = snapshot {
+            self.scheduler.opened(snapshot);
+        }
         if wanted && self.status().phase == Phase::Idle {
-            self.desk.observer.loading(None);
-            self.desk.send(settings, Box::new(|_| Ok(())));
+            self.scheduler.reporter.loading(None);
+            self.scheduler.send(settings, Box::new(|_, _| Ok(())));
         }
         Ok(())
     }
@@ -197,9 +207,9 @@ impl Engine {
         self.refused.remove(name);
         let Some((_, open)) = self.documents.remove(name) else { return };
         self.in_use.lock().take_if(|in_use| Arc::ptr_eq(in_use, &open));
-        let home = open.lock().home.clone();
-        self.desk.abandon(|view| view.home.number == home.number);
-        if let (Some(indexer), Some(path)) = (&home.indexer, &home.path) {
+        let handle = open.lock().handle.clone();
+        self.scheduler.abandon(|snapshot| snapshot.handle.number == handle.number);
+        if let (Some(indexer), Some(path)) = (&handle.indexer, &handle.path) {
             indexer.set_buffer(path, None);
         }
         if open.lock().document.text.len() >= LARGE_BYTES {
@@ -213,7 +223,7 @@ impl Engine {
         Some(self.documents.get(name)?.lock().document.text.clone())
     }
 
-    fn find(&self, name: &str) -> Result<Arc<Mutex<Open>>> {
+    fn find(&self, name: &str) -> Result<Arc<Mutex<OpenDocument>>> {
         self.documents.get(name).map(|open| open.clone()).ok_or_else(|| self.absence(name).of(name))
     }
 
@@ -244,26 +254,25 @@ impl Engine {
     }
 
     /// Finds a document and makes it the one in use. The one before it goes to the index as it now stands.
-    fn take_up(&self, name: &str) -> Result<Arc<Mutex<Open>>> {
+    fn focus(&self, name: &str) -> Result<Arc<Mutex<OpenDocument>>> {
         let open = self.find(name)?;
         let before = self.in_use.lock().replace(open.clone());
-        before
-            .filter(|before| !Arc::ptr_eq(before, &open))
-            .into_iter()
-            .for_each(|before| Self::rest(&mut before.lock()));
+        if let Some(before) = before.filter(|before| !Arc::ptr_eq(before, &open)) {
+            Self::release(&mut before.lock());
+        }
         Ok(open)
     }
 
-    fn rest(open: &mut Open) {
-        open.rest();
+    fn release(open: &mut OpenDocument) {
+        open.release();
         if let (Some(indexer), Some(path), true) =
-            (&open.home.indexer, &open.home.path, std::mem::take(&mut open.unindexed))
+            (&open.handle.indexer, &open.handle.path, std::mem::take(&mut open.unindexed))
         {
             indexer.set_buffer(path, (open.access == Access::Full).then(|| open.document.text.clone()));
         }
     }
 
-    fn refusal_of(&self, open: &Open) -> Option<Refusal> {
+    fn refusal_of(&self, open: &OpenDocument) -> Option<Refusal> {
         let settings = self.settings();
         if open.access == Access::Secret {
             Some(Refusal::Secret)
@@ -275,16 +284,19 @@ impl Engine {
     }
 
     /// An ignore file may have changed whenever the disk has been scanned.
-    fn check_access(&self, open: &mut Open) {
-        let scans = open.home.indexer.as_ref().map_or(0, |indexer| indexer.scans());
+    fn check_access(&self, open: &mut OpenDocument) {
+        let scans = open.handle.indexer.as_ref().map_or(0, |indexer| indexer.scans());
         if let (Some(path), true) = (&open.path, std::mem::replace(&mut open.scans, scans) != scans) {
             let access = workspace::access(self.roots.lock().holding(path).as_deref(), path);
-            open.unindexed |= std::mem::replace(&mut open.access, access) != access;
+            if std::mem::replace(&mut open.access, access) != access {
+                open.unindexed = true;
+                self.choose_edit_log(open);
+            }
         }
     }
 
     /// `None` if the document gets no completions.
-    fn view(&self, name: &str, open: &mut Open, offset: usize) -> Result<Option<View>> {
+    fn snapshot(&self, name: &str, open: &mut OpenDocument, offset: usize) -> Result<Option<Snapshot>> {
         if !open.document.text.is_char_boundary(offset) {
             return Err(Error::Input(format!("{name}: offset {offset} is not a place in the text")));
         }
@@ -298,14 +310,14 @@ impl Engine {
         if self.refusal_of(open).is_some() {
             return Ok(None);
         }
-        let ((settings, fitted), generation) = (self.configuration.read().clone(), open.home.generation());
-        Ok(Some(View { home: open.home.clone(), site: open.site(offset), settings, fitted, generation }))
+        let ((settings, fitted), generation) = (self.configuration.read().clone(), open.handle.generation());
+        Ok(Some(Snapshot { handle: open.handle.clone(), cursor: open.cursor(offset), settings, fitted, generation }))
     }
 
     /// Replaces a range of bytes, and starts on the completion at the end of the new text. A document that outgrows
     /// the limit is closed.
     pub fn edit(&self, name: &str, range: Range<usize>, inserted: &str) -> Result<()> {
-        let shared = self.take_up(name)?;
+        let shared = self.focus(name)?;
         let mut open = shared.lock();
         let removed = open.document.text.get(range.clone());
         let removed =
@@ -316,29 +328,35 @@ impl Engine {
         }
         let cursor = open.edit(range, inserted);
         // A line that is too long is refused when it is asked about.
-        if let Ok(Some(view)) = self.view(name, &mut open, cursor) {
+        if let Ok(Some(snapshot)) = self.snapshot(name, &mut open, cursor) {
             // On a blank line the time is better spent on the prompt.
-            let wanted = open.offers.rest(&view).is_none() && !view.site.before().trim().is_empty();
-            let job = wanted.then(|| Arc::new(Job::new(view.clone(), open.habit)));
-            self.desk.focus(view, job);
+            let wanted = open.offers.rest(&snapshot).is_none() && !snapshot.cursor.before().trim().is_empty();
+            let job = wanted.then(|| Arc::new(Job::new(snapshot.clone(), open.last_trigger, &self.scheduler.clock)));
+            self.scheduler.edited(snapshot, job);
         }
         Ok(())
     }
 
     /// Asks for the rest of the line at a byte offset, and returns at once. It pre-empts all older work.
     pub fn request(&self, name: &str, offset: usize, trigger: Trigger) -> Result<Pending> {
-        let (since, shared) = (Instant::now(), self.take_up(name)?);
+        let (since, shared) = (self.scheduler.clock.now(), self.focus(name)?);
         let mut open = shared.lock();
-        let Some(view) = self.view(name, &mut open, offset)? else { return Ok(Pending(State::Ready(Answer::none()))) };
+        let Some(snapshot) = self.snapshot(name, &mut open, offset)? else {
+            return Ok(Pending(State::Ready(Answer::none())));
+        };
         if trigger != Trigger::Explicit {
-            open.habit = trigger;
+            open.last_trigger = trigger;
         }
-        if let Some(suggestions) = open.offers.rest(&view).filter(|_| trigger != Trigger::Explicit) {
-            self.desk.focus(view, None);
+        if let Some(suggestions) = open.offers.rest(&snapshot).filter(|_| trigger != Trigger::Explicit) {
+            self.scheduler.edited(snapshot, None);
             return Ok(Pending(State::Ready(Answer::instant(suggestions, Origin::Reuse))));
         }
         drop(open);
-        Ok(Pending(State::Searching { job: self.desk.submit(Job::new(view, trigger)), open: shared, since }))
+        Ok(Pending(State::Searching {
+            job: self.scheduler.submit(Job::new(snapshot, trigger, &self.scheduler.clock)),
+            open: shared,
+            since,
+        }))
     }
 
     /// [`Engine::request`], and then [`Pending::wait`].
@@ -361,33 +379,37 @@ impl Engine {
     /// Loads the model, and waits for that however long its download takes.
     pub fn load(&self) -> Result<()> {
         let (reply, result) = mpsc::channel();
-        let errand = move |completer: Result<&mut Completer>| {
+        let task = move |completer: Result<&mut Completer>, _: &Interrupt| {
             reply.send(completer.map(drop)).ok();
             Ok(())
         };
-        self.desk.send(self.settings(), Box::new(errand));
+        self.scheduler.send(self.settings(), Box::new(task));
         result.recv().unwrap_or_else(|_| Err(worker_failed()))
     }
 
-    /// Runs `work` on the worker for a cursor, and waits for it. It fails at once while the model is being fetched.
-    fn errand<T: Send + 'static>(
+    /// Runs `work` on the worker for a cursor, and waits for it. A request interrupts it, and it starts again
+    /// afterwards. It fails at once while the model is being fetched.
+    fn task<T: Send + 'static>(
         &self,
         name: &str,
         offset: usize,
-        work: impl FnOnce(&mut Completer, &View) -> Result<T> + Send + 'static,
+        work: impl Fn(&mut Completer, &Snapshot, &Interrupt) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let view = self.view(name, &mut self.take_up(name)?.lock(), offset)?;
-        let view = view.ok_or_else(|| self.refusal(name).unwrap_or(Refusal::Paused).of(name))?;
+        let snapshot = self.snapshot(name, &mut self.focus(name)?.lock(), offset)?;
+        let snapshot = snapshot.ok_or_else(|| self.refusal(name).unwrap_or(Refusal::Paused).of(name))?;
         let (reply, result) = mpsc::channel();
-        let settings = view.settings.clone();
-        let errand = move |completer: Result<&mut Completer>| {
-            let outcome = completer.and_then(|completer| work(completer, &view));
-            let broken =
-                if let Err(Error::Runtime(cause)) = &outcome { Err(Error::Runtime(cause.clone())) } else { Ok(()) };
+        let settings = snapshot.settings.clone();
+        let task = move |completer: Result<&mut Completer>, interrupt: &Interrupt| {
+            let outcome = completer.and_then(|completer| work(completer, &snapshot, interrupt));
+            let for_worker = match &outcome {
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(Error::Runtime(cause)) => Err(Error::Runtime(cause.clone())),
+                _ => Ok(()),
+            };
             reply.send(outcome).ok();
-            broken
+            for_worker
         };
-        self.desk.send(settings, Box::new(errand));
+        self.scheduler.send(settings, Box::new(task));
         loop {
             match (result.recv_timeout(POLL), self.status()) {
                 (Ok(outcome), _) => return outcome,
@@ -405,12 +427,14 @@ impl Engine {
     /// Blocks until the model is loaded and the index, the prompt and the adapter are all ready for a cursor, as they
     /// would be after a pause there. Fails with the cause if the model cannot be loaded.
     pub fn settle(&self, name: &str, offset: usize) -> Result<()> {
-        self.desk.abandon(|_| true);
+        self.scheduler.abandon(|_| true);
         self.refusal(name).map_or_else(|| self.load(), |refusal| Err(refusal.of(name)))?;
-        self.errand(name, offset, |completer, view| {
-            view.home.indexer.iter().for_each(|indexer| indexer.wait());
-            completer.warm_up(view, &Interrupt::default())?;
-            while completer.learn(view, true, &Interrupt::default())? {}
+        self.task(name, offset, |completer, snapshot, interrupt| {
+            if let Some(indexer) = &snapshot.handle.indexer {
+                indexer.wait();
+            }
+            completer.warm_up(snapshot, interrupt)?;
+            while completer.learn(snapshot, true, interrupt)? {}
             Ok(())
         })
     }
@@ -418,17 +442,17 @@ impl Engine {
     /// Shows what was learned for a cursor, and what each part makes of `text` as the rest of the line there.
     pub fn explain(&self, name: &str, offset: usize, text: &str) -> Result<Explanation> {
         let text = text.to_owned();
-        self.errand(name, offset, move |completer, view| completer.explain(view, &text))
+        self.task(name, offset, move |completer, snapshot, interrupt| completer.explain(snapshot, &text, interrupt))
     }
 
     /// What the model is doing.
     pub fn status(&self) -> Status {
-        self.desk.observer.status()
+        self.scheduler.reporter.status()
     }
 
     /// Tells the listener the status again, for a front end to look at what else may have changed.
     pub(crate) fn repeat_status(&self) {
-        self.desk.observer.repeat();
+        self.scheduler.reporter.repeat();
     }
 
     /// How many files the memory holds.
@@ -443,7 +467,7 @@ impl Engine {
 
     /// Whether any work is running or waiting, in the background too.
     pub fn is_busy(&self) -> bool {
-        self.is_indexing() || self.roots.lock().is_search_behind() || !self.desk.is_asleep()
+        self.is_indexing() || self.roots.lock().is_search_behind() || !self.scheduler.is_idle()
     }
 }
 
@@ -454,7 +478,7 @@ fn worker_failed() -> Error {
 impl Drop for Engine {
     fn drop(&mut self) {
         // The runtime must not be in the middle of a pass when the process ends.
-        if self.desk.close() {
+        if self.scheduler.close() {
             self.worker.take().map(JoinHandle::join);
         }
     }
@@ -472,7 +496,7 @@ mod tests {
         );
         engine.open("a.py", None, "", text).unwrap();
         engine.load().unwrap();
-        assert!(engine.errand::<()>("a.py", 0, |_, _| panic!("injected")).is_err());
+        assert!(engine.task::<()>("a.py", 0, |_, _, _| panic!("injected")).is_err());
         let answer = engine.complete("a.py", text.len(), Trigger::Explicit).unwrap();
         assert_eq!((answer.origin, &*answer.suggestions[0].text), (Origin::Model, " np"));
     }

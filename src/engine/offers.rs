@@ -1,17 +1,17 @@
 //! The suggestions that have been made in a document, and what the user has done with them.
 
-use super::view::View;
-use crate::decode::{Suggestion, Vetoes};
+use crate::base::text::{is_subsequence, shared_prefix};
+use crate::completion::snapshot::Snapshot;
+use crate::completion::{Rejections, Suggestion};
 use crate::document::Document;
-use crate::text::{is_subsequence, shared_prefix};
 
 /// How many accepted suggestions are followed, in case they are undone.
 const ACCEPTED: usize = 8;
 
 /// One suggestion, as the line that it would make.
 struct Offer {
-    /// The key of the page, and the generation of the index, that it was made from.
-    page: u64,
+    /// The key of the file context, and the generation of the index, that it was made from.
+    file_context: u64,
     generation: u64,
     line_start: usize,
     /// The line up to the cursor when it was made.
@@ -40,24 +40,24 @@ pub(super) struct Offers {
     latest: Vec<Offer>,
     /// Earlier suggestions that were accepted, the newest last.
     accepted: Vec<Offer>,
-    pub vetoes: Vetoes,
+    pub rejections: Rejections,
 }
 
 impl Offers {
-    pub fn make(&mut self, view: &View, suggestions: &[Suggestion]) {
+    pub fn make(&mut self, snapshot: &Snapshot, suggestions: &[Suggestion]) {
         self.retire();
-        let (site, before) = (&view.site, view.site.before());
+        let (cursor, before) = (&snapshot.cursor, snapshot.cursor.before());
         for suggestion in suggestions {
             let offer = self.latest.push_mut(Offer {
-                page: site.page.key,
-                generation: view.generation,
-                line_start: site.offset - before.len(),
+                file_context: cursor.file_context.key,
+                generation: snapshot.generation,
+                line_start: cursor.offset - before.len(),
                 before: before.into(),
                 suggestion: suggestion.clone(),
                 reached: 0,
                 is_accepted: false,
             });
-            offer.reached = offer.progress(&site.document);
+            offer.reached = offer.progress(&cursor.document);
         }
     }
 
@@ -68,22 +68,22 @@ impl Offers {
     }
 
     /// The rest of the best suggestion, if the user has only typed along it. Empty once a whole line has been typed out.
-    pub fn rest(&self, view: &View) -> Option<Vec<Suggestion>> {
-        let (site, offer) = (&view.site, self.latest.first()?);
-        let typed_since = site.before().strip_prefix(&offer.before)?;
-        let is_current = (offer.page, offer.generation) == (site.page.key, view.generation);
+    pub fn rest(&self, snapshot: &Snapshot) -> Option<Vec<Suggestion>> {
+        let (cursor, offer) = (&snapshot.cursor, self.latest.first()?);
+        let typed_since = cursor.before().strip_prefix(&offer.before)?;
+        let is_current = (offer.file_context, offer.generation) == (cursor.file_context.key, snapshot.generation);
         let text = offer.suggestion.text.strip_prefix(typed_since).filter(|_| is_current)?;
-        if text == site.after() {
+        if text == cursor.after() {
             return offer.suggestion.whole.then(Vec::new);
         }
         let kept = &offer.suggestion.text[offer.suggestion.typed().len()..];
-        (site.after().ends_with(kept) && is_subsequence(site.after(), text))
+        (cursor.after().ends_with(kept) && is_subsequence(cursor.after(), text))
             .then(|| vec![Suggestion { text: text.into(), ..offer.suggestion.clone() }])
     }
 
     pub fn dismiss(&mut self) {
         for offer in self.latest.drain(..) {
-            self.vetoes.dismiss(offer.page, offer.typed_line());
+            self.rejections.dismiss(offer.file_context, offer.typed_line());
         }
     }
 
@@ -105,7 +105,7 @@ impl Offers {
                 offer.is_accepted |= gain.min(growth) > 1;
                 let is_undone = offer.is_accepted && gain < 0 && growth < 0;
                 if is_undone {
-                    self.vetoes.dismiss(offer.page, offer.typed_line());
+                    self.rejections.dismiss(offer.file_context, offer.typed_line());
                 }
                 !is_undone
             });

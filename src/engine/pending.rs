@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::job::{ALTERNATIVES, Job, Stage, Trigger};
-use super::open::Open;
-use super::sequel::Sequel;
-use crate::decode::{Guess, Screen, Spent, Suggestion, from_memory};
-use crate::text;
+use super::open_document::OpenDocument;
+use crate::base::text;
+use crate::completion::continuation::Continuation;
+use crate::completion::{Filter, Hypothesis, Spent, Suggestion, from_memory};
 
 /// The share of the budget after which the memory is asked, if the model has found nothing yet.
 const MEMORY_AT: f32 = 0.72;
@@ -49,7 +49,7 @@ pub struct Pending(pub(super) State);
 
 pub(super) enum State {
     Ready(Answer),
-    Searching { job: Arc<Job>, open: Arc<Mutex<Open>>, since: Instant },
+    Searching { job: Arc<Job>, open: Arc<Mutex<OpenDocument>>, since: Instant },
 }
 
 /// Cancels a request when dropped, unless it has been answered.
@@ -64,7 +64,9 @@ impl CancelOnDrop {
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        self.0.iter().for_each(|job| job.end(Stage::Dropped));
+        if let Some(job) = &self.0 {
+            job.end(Stage::Dropped);
+        }
     }
 }
 
@@ -90,50 +92,62 @@ impl Pending {
             State::Ready(answer) => return answer,
             State::Searching { job, open, since } => (job, open, since),
         };
-        let (view, goal, budget) = (&job.view, job.goal(), job.trigger.budget(&job.view));
+        let (snapshot, goal, budget) = (&job.snapshot, job.goal(), job.trigger.budget(&job.snapshot));
         let [search_end, syntax_end] = RESERVE.map(|reserve| since + budget - reserve.min(budget / 4).max(budget / 50));
-        let is_blank = |guesses: &[Guess]| guesses.iter().all(|guess| guess.cuts.is_empty() && guess.whole.is_none());
+        let is_blank = |hypotheses: &[Hypothesis]| {
+            hypotheses.iter().all(|hypothesis| hypothesis.cuts.is_empty() && hypothesis.whole.is_none())
+        };
 
-        let mut findings = job.wait((since + budget.mul_f32(MEMORY_AT)).min(search_end));
+        let mut result = job.wait((since + budget.mul_f32(MEMORY_AT)).min(search_end));
         let mut remembered = None;
-        if matches!(findings.stage, Stage::Running | Stage::Failed) && view.settings.memory.enabled {
-            if findings.stage == Stage::Failed {
-                view.home.catch_up(budget / 3);
+        if matches!(result.stage, Stage::Running | Stage::Failed) && snapshot.settings.memory.enabled {
+            if result.stage == Stage::Failed {
+                snapshot.handle.catch_up(budget / 3);
             }
-            if is_blank(&findings.guesses) {
-                let shelf = view.home.shelf(&view.site.page, false);
-                remembered = Some(from_memory(&view.site, &shelf, &view.fitted, goal.floor.max(0.02), search_end));
+            if is_blank(&result.hypotheses) {
+                let other_files = snapshot.handle.other_files(&snapshot.cursor.file_context, false);
+                remembered = Some(from_memory(
+                    &snapshot.cursor,
+                    &other_files,
+                    &snapshot.fitted,
+                    goal.floor.max(0.02),
+                    search_end,
+                ));
             }
         }
-        findings = job.wait(search_end);
-        let (guesses, origin) = match remembered {
-            _ if findings.stage == Stage::Dropped => return Answer::none(),
-            Some(guess) if findings.stage != Stage::Finished && is_blank(&findings.guesses) => {
-                (vec![guess], Origin::Memory)
+        result = job.wait(search_end);
+        let (hypotheses, origin) = match remembered {
+            _ if result.stage == Stage::Dropped => return Answer::none(),
+            Some(hypothesis) if result.stage != Stage::Finished && is_blank(&result.hypotheses) => {
+                (vec![hypothesis], Origin::Memory)
             }
-            _ => (findings.guesses, if findings.stage == Stage::Failed { Origin::None } else { Origin::Model }),
+            _ => (result.hypotheses, if result.stage == Stage::Failed { Origin::None } else { Origin::Model }),
         };
         // What is found after the answer would only be thrown away.
         job.end(Stage::Finished);
 
-        let mut vetoes = open.lock().offers.vetoes.clone();
+        let mut rejections = open.lock().rejections();
         if job.trigger == Trigger::Explicit {
-            vetoes = vetoes.when_asked();
+            rejections = rejections.when_asked();
         }
         let most = if job.trigger == Trigger::Automatic { 1 } else { ALTERNATIVES };
-        let screen = Screen { site: &view.site, shelf: &view.home.shelf(&view.site.page, false), vetoes: &vetoes };
-        let patience = SYNTAX.max(budget / 100);
-        let mut suggestions = screen.show(&guesses, goal.floor, most, syntax_end.min(Instant::now() + patience));
-        let follows = |sequel: &Sequel| {
-            suggestions.first().is_some_and(|best| best.whole && best.text == sequel.first)
-                && screen.first_forbidden(&sequel.more, 0).is_none()
+        let filter = Filter {
+            cursor: &snapshot.cursor,
+            other_files: &snapshot.handle.other_files(&snapshot.cursor.file_context, false),
+            rejections: &rejections,
         };
-        if let Some(Sequel { first, more, chance }) = findings.sequel.filter(follows) {
-            let text = first + &more.replace('\n', text::line_end(&view.site.document.text));
-            suggestions.insert(0, Suggestion { text, kept: 0, confidence: chance, whole: true });
+        let patience = SYNTAX.max(budget / 100);
+        let mut suggestions = filter.show(&hypotheses, goal.floor, most, syntax_end.min(job.clock.now() + patience));
+        let follows = |continuation: &Continuation| {
+            suggestions.first().is_some_and(|best| best.whole && best.text == continuation.first)
+                && filter.first_forbidden(&continuation.more, 0).is_none()
+        };
+        if let Some(Continuation { first, more, probability }) = result.continuation.filter(follows) {
+            let text = first + &more.replace('\n', text::line_end(&snapshot.cursor.document.text));
+            suggestions.insert(0, Suggestion { text, kept: 0, confidence: probability, whole: true });
             suggestions.truncate(most);
         }
-        open.lock().offers.make(view, &suggestions);
-        Answer { suggestions, origin, spent: findings.spent }
+        open.lock().offers.make(snapshot, &suggestions);
+        Answer { suggestions, origin, spent: result.spent }
     }
 }

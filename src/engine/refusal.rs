@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::error::Error;
-use crate::limits;
+use crate::base::error::Error;
+use crate::base::limits;
 
 /// A cause, which displays as a sentence with the way out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

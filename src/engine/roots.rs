@@ -3,49 +3,70 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::worker::Desk;
-use crate::Settings;
-use crate::error::Result;
+use super::scheduler::Scheduler;
+use crate::base::error::Result;
+use crate::base::settings::Settings;
 use crate::memory::Indexer;
-use crate::search::Finder;
-use crate::workspace::resolve;
+use crate::search::SearchIndex;
+use crate::workspace::edit_log::EditLog;
+use crate::workspace::{Root, resolve};
+
+/// What is kept of a root that is in use. Each index starts when it is first asked for.
+struct Active {
+    files: Arc<Root>,
+    edit_log: Arc<Mutex<EditLog>>,
+    memory: Option<Arc<Indexer>>,
+    search: Option<Arc<SearchIndex>>,
+}
 
 pub(super) struct Roots {
     folders: Vec<PathBuf>,
-    /// By the root's real path. A root is indexed only once a document in it has been opened.
-    indexers: FxHashMap<PathBuf, Arc<Indexer>>,
-    /// Likewise, but only once the root has been searched.
-    finders: FxHashMap<PathBuf, Arc<Finder>>,
-    desk: Arc<Desk>,
+    /// By the root's real path.
+    active: FxHashMap<PathBuf, Active>,
+    scheduler: Arc<Scheduler>,
 }
 
 impl Roots {
-    pub fn new(desk: Arc<Desk>) -> Self {
-        Self { folders: Vec::new(), indexers: FxHashMap::default(), finders: FxHashMap::default(), desk }
+    pub fn new(scheduler: Arc<Scheduler>) -> Self {
+        Self { folders: Vec::new(), active: FxHashMap::default(), scheduler }
     }
 
     /// True if they have changed.
     pub fn set(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> bool {
         let old = std::mem::replace(&mut self.folders, folders.into_iter().collect());
-        let stands = |root: &PathBuf| {
+        self.active.retain(|root, _| {
             self.folders.iter().any(|folder| resolve(folder) == *root)
                 && nested(&old, root) == nested(&self.folders, root)
-        };
-        self.indexers.retain(|root, _| stands(root));
-        self.finders.retain(|root, _| stands(root));
+        });
         old != self.folders
     }
 
     /// Stops every index. One starts afresh when it is next asked for.
     pub fn forget(&mut self) {
-        self.indexers.clear();
-        self.forget_search();
+        self.active.clear();
     }
 
     pub fn forget_search(&mut self) {
-        self.finders.clear();
+        for active in self.active.values_mut() {
+            active.search = None;
+        }
+    }
+
+    fn activate(&mut self, root: &Path) -> &mut Active {
+        let start = || Active {
+            files: Root::new(root, nested(&self.folders, root)),
+            edit_log: Arc::default(),
+            memory: None,
+            search: None,
+        };
+        self.active.entry(root.to_owned()).or_insert_with(start)
+    }
+
+    pub fn edit_log(&mut self, root: &Path) -> Arc<Mutex<EditLog>> {
+        self.activate(root).edit_log.clone()
     }
 
     /// The real path of each root.
@@ -53,18 +74,19 @@ impl Roots {
         self.folders.iter().map(|folder| resolve(folder)).collect()
     }
 
-    pub fn finder(&mut self, root: &Path, settings: Arc<Settings>) -> Result<Arc<Finder>> {
-        if !self.finders.contains_key(root) {
-            let desk = self.desk.clone();
-            let finder = Finder::start(root, nested(&self.folders, root), settings, move || desk.is_in_demand())?;
-            self.finders.insert(root.to_owned(), finder.into());
+    pub fn search_index(&mut self, root: &Path, settings: Arc<Settings>) -> Result<Arc<SearchIndex>> {
+        let scheduler = self.scheduler.clone();
+        let active = self.activate(root);
+        if let Some(search_index) = &active.search {
+            return Ok(search_index.clone());
         }
-        Ok(self.finders[root].clone())
+        let search_index = SearchIndex::start(active.files.clone(), settings, move || scheduler.is_in_demand())?;
+        Ok(active.search.insert(search_index.into()).clone())
     }
 
     /// Whether search has work left in any root.
     pub fn is_search_behind(&self) -> bool {
-        self.finders.values().any(|finder| finder.condition().1)
+        self.active.values().flat_map(|active| &active.search).any(|search_index| search_index.condition().1)
     }
 
     /// The innermost root that holds `path`, as it is written or once links are followed.
@@ -83,13 +105,14 @@ impl Roots {
     }
 
     pub fn indexer(&mut self, root: &Path, focus: Option<&Path>) -> Arc<Indexer> {
-        let desk = self.desk.clone();
-        let start = || Arc::new(Indexer::start(root, nested(&self.folders, root), focus, move || desk.reconsider()));
-        self.indexers.entry(root.to_owned()).or_insert_with(start).clone()
+        let scheduler = self.scheduler.clone();
+        let active = self.activate(root);
+        let start = || Arc::new(Indexer::start(active.files.clone(), focus, move || scheduler.reconsider()));
+        active.memory.get_or_insert_with(start).clone()
     }
 
     pub fn indexers(&self) -> impl Iterator<Item = &Arc<Indexer>> {
-        self.indexers.values()
+        self.active.values().flat_map(|active| &active.memory)
     }
 }
 

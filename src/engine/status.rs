@@ -3,8 +3,8 @@
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::progress::Progress;
-use crate::settings::Device;
+use crate::base::progress::Progress;
+use crate::base::settings::Device;
 
 /// The state of the model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize)]
@@ -39,12 +39,12 @@ pub struct Status {
 }
 
 /// Holds the status, and tells a listener when it changes.
-pub(super) struct Observer {
+pub(super) struct StatusReporter {
     status: Mutex<Status>,
     listener: Box<dyn Fn(&Status) + Send + Sync>,
 }
 
-impl Observer {
+impl StatusReporter {
     pub fn new(listener: impl Fn(&Status) + Send + Sync + 'static) -> Self {
         Self { status: Mutex::default(), listener: Box::new(listener) }
     }

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::position::Encoding;
+use crate::compose::{Action, Insertion};
+use crate::document::position::Encoding;
+use crate::document::syntax::Kind;
 use crate::search::Hit;
-use crate::syntax::Kind;
-use crate::{Action, Insertion};
 
 /// Each action, with its command and its title.
 pub(super) const ACTIONS: [(Action, &str, &str); 2] = [

@@ -5,8 +5,8 @@ use std::ops::Range;
 use ropey::Rope;
 use tower_lsp_server::gen_lsp_types::{Position, TextDocumentContentChangeEvent as Change};
 
-use super::position::Encoding;
-use crate::eval::trace::Patch;
+use crate::document::position::Encoding;
+use crate::document::trace::Patch;
 
 /// All that some changes did to a text.
 pub(super) struct Edit {
@@ -56,7 +56,7 @@ impl Edit {
 
     /// The smallest edit that turns `old` into `new`.
     pub fn between(old: &str, new: &str) -> Self {
-        let (range, inserted) = crate::text::difference(old, new);
+        let (range, inserted) = crate::base::text::difference(old, new);
         let patch = Patch(old[..range.start].chars().count(), old[range.clone()].chars().count(), inserted.into());
         Self { range, inserted: inserted.into(), patches: vec![patch] }
     }

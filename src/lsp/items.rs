@@ -5,8 +5,9 @@ use tower_lsp_server::gen_lsp_types::{
     Range, TextEdit,
 };
 
-use super::position::Encoding;
-use crate::{Suggestion, text};
+use crate::base::text;
+use crate::completion::Suggestion;
+use crate::document::position::Encoding;
 
 /// The cursor in the text as it was when a request came.
 pub(super) struct Cursor {
@@ -34,7 +35,7 @@ impl Cursor {
 
     /// The word that the cursor stands at the end of.
     fn word(&self) -> &str {
-        let before = self.before().trim_start_matches('\u{feff}');
+        let before = text::without_bom(self.before());
         &before[text::word_start(before.as_bytes())..]
     }
 

@@ -8,7 +8,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System}
 
 use super::recorder::Recorder;
 use super::statistics::Statistics;
-use crate::threads::{self, Priority};
+use crate::base::threads::{self, Priority};
 
 /// How often what is new is saved, which is the most that a kill can lose, and how often the editor is looked for.
 const TICK: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ impl Records {
         threads::spawn("saver", Priority::Low, move || {
             loop {
                 std::thread::sleep(TICK);
-                ticking.save();
+                threads::survive("saving the counts and the recording", || ticking.save());
             }
         });
         if let Err(error) = ctrlc::set_handler(move || signalled.save_and_exit(1)) {

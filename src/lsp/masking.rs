@@ -6,9 +6,9 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::eval::trace::{MASK, Trace, Transaction};
-use crate::syntax::Language;
-use crate::text;
+use crate::base::text;
+use crate::document::syntax::Language;
+use crate::document::trace::{MASK, Trace, Transaction};
 use crate::workspace::secrets::{self, Value};
 
 /// How far around an edit the text is read.
@@ -102,7 +102,7 @@ impl Masking {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::eval::trace::Patch;
+    use crate::document::trace::Patch;
 
     #[test]
     fn a_secret_is_masked_though_its_name_came_later_or_it_was_deleted_and_ordinary_text_is_not() {

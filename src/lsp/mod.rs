@@ -6,21 +6,22 @@ mod items;
 mod lifetime;
 mod masking;
 mod notebook;
-pub(crate) mod position;
 mod recorder;
 mod server;
 mod statistics;
 mod status;
 mod transport;
-pub(crate) mod wire;
 
 use tower_lsp_server::LspService;
 
 use self::lifetime::Records;
 use self::server::Server;
 pub use self::statistics::Counts;
-use crate::error::{AtPath, Error, Result};
-use crate::{Engine, Settings, threads, workspace};
+use crate::base::error::{AtPath, Error, Result};
+use crate::base::settings::Settings;
+use crate::base::threads;
+use crate::engine::Engine;
+use crate::workspace;
 
 /// Serves on standard input and output, and ends the process when the client says `exit` or goes away.
 ///
@@ -55,10 +56,5 @@ pub fn serve(base: Settings, problem: Option<Error>, overrides: Vec<String>) -> 
 
 /// Where what the user has recorded is kept: `ATTUNE_DATA_DIR`, or `attune` in the system's data folder.
 fn data_folder() -> Result<std::path::PathBuf> {
-    crate::cache::user_folder("ATTUNE_DATA_DIR", dirs::data_local_dir())
-}
-
-/// What `attune/status` gives for a document's text, so that a client can check that they agree.
-pub(crate) fn text_hash(text: &str) -> String {
-    hex::encode(<sha2::Sha256 as sha2::Digest>::digest(text))
+    crate::base::cache::user_folder("ATTUNE_DATA_DIR", dirs::data_local_dir())
 }

@@ -8,7 +8,7 @@ use tower_lsp_server::gen_lsp_types::{
 };
 
 use super::changes::Edit;
-use super::position::Encoding;
+use crate::document::position::Encoding;
 
 /// What stands between two cells in their document.
 const BETWEEN: &str = "\n\n";
@@ -37,7 +37,9 @@ impl Notebook {
     pub fn new(path: Option<PathBuf>, cells: Vec<NotebookCell>, texts: Vec<TextDocumentItem>) -> Self {
         let order = cells.into_iter().map(|cell| cell.document.0).collect();
         let mut notebook = Self { path, order, cells: BTreeMap::new() };
-        texts.into_iter().for_each(|text| notebook.open(text));
+        for text in texts {
+            notebook.open(text);
+        }
         notebook
     }
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 
 use super::masking::Masking;
-use crate::cache;
-use crate::error::Result;
-use crate::eval::trace::{Patch, Transaction};
-use crate::syntax::Language;
+use crate::base::cache;
+use crate::base::error::Result;
+use crate::document::syntax::Language;
+use crate::document::trace::{Patch, Transaction};
 
 pub(super) struct Recorder {
     pub document: String,
@@ -51,7 +51,9 @@ impl Recorder {
     fn catch_up(&self, (masking, is_saved): &mut (Masking, bool)) {
         let unsaved = std::mem::take(&mut *self.unsaved.lock());
         *is_saved &= unsaved.is_empty();
-        unsaved.into_iter().for_each(|transaction| masking.apply(transaction));
+        for transaction in unsaved {
+            masking.apply(transaction);
+        }
     }
 
     /// Writes the trace so far, unless that has been done.

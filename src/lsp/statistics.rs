@@ -4,8 +4,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::items::Cursor;
-use crate::error::{AtPath, Error, Result};
-use crate::{Answer, Origin, cache, text, workspace};
+use crate::base::error::{AtPath, Error, Result};
+use crate::base::read::read_text;
+use crate::base::{cache, text};
+use crate::engine::{Answer, Origin};
 
 /// How much the suggestions have been worth.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +55,7 @@ impl Counts {
     fn add_to_stored(self) -> Result<Self> {
         let path = Self::path()?;
         let _lock = cache::lock(path.parent().expect("it is in the data folder"))?;
-        let old = match workspace::read_text(&path).map(|text| serde_json::from_str(&text)) {
+        let old = match read_text(&path).map(|text| serde_json::from_str(&text)) {
             Ok(Ok(counts)) => counts,
             Err(Error::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::NotFound => Self::default(),
             Err(error @ Error::Io { .. }) => return Err(error),

@@ -6,7 +6,7 @@ use tower_lsp_server::gen_lsp_types::{
     LspNotificationMethod, MessageDirection, MessageType, Notification, ProgressToken,
 };
 
-use crate::{Phase, Status};
+use crate::engine::{Phase, Status};
 
 enum StatusChanged {}
 

@@ -15,8 +15,7 @@ use tower_lsp_server::jsonrpc::{Error, Id, Request, Response};
 use tower_lsp_server::{ClientSocket, LanguageServer, LspService};
 use tower_service::Service;
 
-use super::wire;
-use crate::limits;
+use crate::base::{framing, limits};
 
 /// How many messages may be read ahead of the one being handled.
 const READ_AHEAD: usize = 16;
@@ -57,7 +56,7 @@ fn too_large(start: &[u8]) -> Vec<Incoming> {
 }
 
 fn parse(body: &[u8]) -> Incoming {
-    let Ok(message) = wire::decode(body) else {
+    let Ok(message) = framing::decode(body) else {
         return malformed(Id::Null, Error::parse_error());
     };
     let id = serde_json::from_value(message["id"].clone()).unwrap_or(Id::Null);
@@ -80,7 +79,7 @@ pub(super) async fn run<S: LanguageServer>(
     let (arrived, mut incoming) = tokio::sync::mpsc::channel(READ_AHEAD);
     std::thread::spawn(move || {
         let mut input = BufReader::new(input);
-        while let Ok(Some(frame)) = wire::read_frame(&mut input) {
+        while let Ok(Some(frame)) = framing::read_frame(&mut input) {
             let messages = if frame.is_too_large { too_large(&frame.body) } else { vec![parse(&frame.body)] };
             if messages.into_iter().any(|message| arrived.blocking_send(message).is_err()) {
                 break;
@@ -89,7 +88,7 @@ pub(super) async fn run<S: LanguageServer>(
     });
     let (outgoing, leaving) = mpsc::channel::<Outgoing>();
     let writer =
-        std::thread::spawn(move || leaving.into_iter().try_for_each(|message| wire::write(&mut output, &message)));
+        std::thread::spawn(move || leaving.into_iter().try_for_each(|message| framing::write(&mut output, &message)));
     let (mut ours, mut their_answers) = socket.split();
     let (to_client, mut running) = (outgoing.clone(), tokio::task::JoinSet::new());
     let forwarding = tokio::spawn(async move {
@@ -169,14 +168,15 @@ mod tests {
         for (id, method, params) in
             [(1, "initialize", json!({"capabilities": {}})), (2, "divide", json!([0])), (3, "divide", json!([2]))]
         {
-            wire::write(&mut input, &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).unwrap();
+            framing::write(&mut input, &json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+                .unwrap();
         }
         let (service, socket) = LspService::build(|_| Fragile).custom_method("divide", Fragile::divide).finish();
         let (replies, output) = std::io::pipe().unwrap();
         run(service, socket, std::io::Cursor::new(input), output, |_| ()).await;
         let mut replies = BufReader::new(replies);
         let replies: Vec<Value> =
-            std::iter::from_fn(|| serde_json::from_slice(&wire::read(&mut replies).unwrap()?).ok()).collect();
+            std::iter::from_fn(|| serde_json::from_slice(&framing::read(&mut replies).unwrap()?).ok()).collect();
         assert_eq!((&replies[1]["error"]["code"], &replies[2]["result"]), (&json!(-32603), &json!(3)));
     }
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::text::is_word;
+use crate::base::text::{is_hump, is_word};
 
 /// How many pieces of a line take part: the last of the one being typed, and the first of the other.
 const TYPED_PIECES: usize = 24;
@@ -51,10 +51,7 @@ impl Pieces {
         let mut pieces: Vec<Piece> = Vec::new();
         for (at, &byte) in text.iter().enumerate().filter(|(_, byte)| !b" \t_".contains(byte)) {
             let (word, key) = (is_word(byte), u64::from(byte.to_ascii_lowercase()));
-            let goes_on = |before: u8| {
-                before.is_ascii_digit() == byte.is_ascii_digit()
-                    && !(before.is_ascii_lowercase() && byte.is_ascii_uppercase())
-            };
+            let goes_on = |before: u8| before.is_ascii_digit() == byte.is_ascii_digit() && !is_hump(before, byte);
             match pieces.last_mut().filter(|last| word && last.word && last.span.end == at && goes_on(text[at - 1])) {
                 Some(last) => (last.span.end, last.key) = (at + 1, last.key.wrapping_mul(0x0100_0000_01b3) ^ key),
                 None => pieces.push(Piece { span: at..at + 1, key, word }),

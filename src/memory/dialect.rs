@@ -4,31 +4,16 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::syntax::Language;
+use crate::document::syntax::{Language, SHARED};
 use crate::workspace;
-
-/// The kinds of file that are written alike, each under its usual ending.
-const ALIKE: [&[&str]; 9] = [
-    &["js", "mjs", "cjs", "jsx"],
-    &["ts", "mts", "cts", "tsx"],
-    &["py", "pyi"],
-    &["c", "h"],
-    &["cpp", "cc", "cxx", "hpp", "hh", "hxx"],
-    &["kt", "kts"],
-    &["yml", "yaml"],
-    &["sh", "bash", "zsh"],
-    &["html", "htm"],
-];
-/// The first of each pair has all the syntax of the second.
-const SUPERSETS: [[&str; 2]; 6] =
-    [["ts", "js"], ["cpp", "c"], ["vue", "js"], ["svelte", "js"], ["scss", "css"], ["jsonc", "json"]];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Dialect(u64);
 
 impl Dialect {
     fn named(kind: &str) -> Self {
-        let usual = ALIKE.iter().find(|kinds| kinds.contains(&kind)).map_or(kind, |kinds| kinds[0]);
+        let usual =
+            SHARED.alike.iter().find(|kinds| kinds.iter().any(|known| known == kind)).map_or(kind, |kinds| &kinds[0]);
         Self(xxhash_rust::xxh3::xxh3_64(usual.as_bytes()))
     }
 
@@ -40,7 +25,7 @@ impl Dialect {
     pub fn suiting(path: Option<&Path>, language: &Language) -> Vec<Self> {
         let named = path.filter(|path| Language::of_file(path).is_some()).map(Self::of_file);
         let own = named.or_else(|| language.usual_extension().map(Self::named)).or_else(|| path.map(Self::of_file));
-        let subsets = SUPERSETS.iter().filter(|[superset, _]| Some(Self::named(superset)) == own);
+        let subsets = SHARED.supersets.iter().filter(|[superset, _]| Some(Self::named(superset)) == own);
         own.into_iter().chain(subsets.map(|[_, subset]| Self::named(subset))).collect()
     }
 }

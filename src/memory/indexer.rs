@@ -6,13 +6,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 
 use super::Dialect;
+use super::other_files::{OtherFiles, Source};
 use super::project::Project;
-use super::shelf::{Shelf, Source};
 use super::stored::WORTH_STORING_BYTES;
+use crate::base::{limits, threads};
+use crate::workspace::Root;
+use crate::workspace::corpus::Sample;
 use crate::workspace::stored::{self, Store};
-use crate::{limits, threads};
 
 /// How much of a new workspace is indexed first, so that answers need not wait for the whole.
 const FIRST_BYTES: usize = 2 << 20;
@@ -28,12 +31,12 @@ const STORE_DELAY: Duration = Duration::from_secs(60);
 #[derive(Default)]
 struct State {
     sources: [Source; 2],
-    /// Counts the changes to what [`Indexer::shelf`] gives.
+    /// Counts the changes to what [`Indexer::other_files`] gives.
     generation: u64,
     scans: u64,
     /// Buffers that have not been indexed yet. Their old text is hidden at once.
     waiting: BTreeMap<PathBuf, Option<Arc<str>>>,
-    in_hand: Vec<PathBuf>,
+    in_progress: Vec<PathBuf>,
     focus: Option<PathBuf>,
     scan_at: Option<Instant>,
     disk_delay: Duration,
@@ -61,19 +64,14 @@ struct Shared {
 pub(crate) struct Indexer(Arc<Shared>);
 
 impl Indexer {
-    /// Starts on the files of `root` that are nearest to `focus`, leaving out the `fenced` folders. `published` is called after each update.
-    pub fn start(
-        root: &Path,
-        fenced: Vec<PathBuf>,
-        focus: Option<&Path>,
-        published: impl Fn() + Send + 'static,
-    ) -> Self {
+    /// Starts on the files of `root` that are nearest to `focus`. `published` is called after each update.
+    pub fn start(root: Arc<Root>, focus: Option<&Path>, published: impl Fn() + Send + 'static) -> Self {
         let (scan_at, focus) = (Some(Instant::now()), focus.map(Path::to_owned));
         let state = State { scan_at, focus, disk_delay: DISK_DELAY, ..State::default() };
         let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
-        let (theirs, watched, root) = (shared.clone(), shared.clone(), root.to_owned());
+        let (theirs, watched) = (shared.clone(), shared.clone());
         threads::spawn("indexer", threads::Priority::Background, move || {
-            theirs.run(Project::new(&root, fenced, move || watched.scan_soon()), &published)
+            theirs.run(Project::new(&root, move || watched.scan_soon()), &published)
         });
         Self(shared)
     }
@@ -99,13 +97,15 @@ impl Indexer {
     }
 
     /// Everything indexed so far, without the file at `own`, for a document that the `suiting` dialects suit.
-    pub fn shelf(&self, own: Option<&Path>, suiting: &[Dialect]) -> Shelf {
+    pub fn other_files(&self, own: Option<&Path>, suiting: &[Dialect]) -> OtherFiles {
         let state = self.0.state.lock();
         let mut rest = state.sources.clone();
-        for path in state.waiting.keys().chain(&state.in_hand).map(PathBuf::as_path).chain(own) {
-            rest.iter_mut().for_each(|source| source.hide(path));
+        for path in state.waiting.keys().chain(&state.in_progress).map(PathBuf::as_path).chain(own) {
+            for source in rest.iter_mut() {
+                source.hide(path);
+            }
         }
-        Shelf::new(rest, suiting)
+        OtherFiles::new(rest, suiting)
     }
 
     /// How many files are indexed.
@@ -125,10 +125,23 @@ impl Indexer {
     /// Waits up to `patience` for the quick updates: the nearest files of a new root, and edited buffers
     /// other than `own`.
     pub fn wait_for_first(&self, own: Option<&Path>, patience: Duration) {
-        let others = |state: &State| state.in_hand.iter().chain(state.waiting.keys()).any(|path| Some(&**path) != own);
+        let others =
+            |state: &State| state.in_progress.iter().chain(state.waiting.keys()).any(|path| Some(&**path) != own);
         let soon = |state: &mut State| !state.long && (!state.begun || others(state));
         self.0.changed.wait_while_for(&mut self.0.state.lock(), soon, patience);
     }
+}
+
+/// The finished index of each project that `samples` are in.
+pub(crate) fn index_projects(samples: &[Sample]) -> FxHashMap<PathBuf, Arc<Indexer>> {
+    let mut indexers = FxHashMap::default();
+    for Sample { root, .. } in samples {
+        indexers
+            .entry(root.clone())
+            .or_insert_with(|| Arc::new(Indexer::start(Root::new(root, Vec::new()), None, || ())));
+    }
+    indexers.values().for_each(|indexer| indexer.wait());
+    indexers
 }
 
 impl Drop for Indexer {
@@ -148,46 +161,67 @@ impl Shared {
     }
 
     fn run(&self, mut project: Project, published: &dyn Fn()) {
-        let (mut first, store, mut store_at) = (true, Store::memory().ok(), None);
-        while let Some(mut state) = self.next_work(store_at) {
-            let (began, is_due) = (Instant::now(), |due: &mut Instant| *due <= Instant::now());
-            let mut scan = state.scan_at.take_if(is_due).is_some();
-            let (buffers, focus) = (std::mem::take(&mut state.waiting), state.focus.clone());
-            state.in_hand = buffers.keys().cloned().collect();
-            state.busy = true;
-            drop(state);
+        let mut store_at = None;
+        while let Some(state) = self.next_work(store_at) {
+            if threads::survive("indexing", || self.update(state, &mut project, &mut store_at, published)).is_none() {
+                // Whoever waits for the index gets what there is.
+                self.publish(&project, false, published);
+            }
+        }
+    }
 
-            for (path, text) in buffers {
-                scan |= project.set_buffer(path, text);
+    /// Takes in the waiting buffers and the changes on disk. `store_at` is when a cache that was deleted is due again.
+    fn update(
+        &self,
+        mut state: MutexGuard<State>,
+        project: &mut Project,
+        store_at: &mut Option<Instant>,
+        published: &dyn Fn(),
+    ) {
+        let began = Instant::now();
+        let is_due = |due: &mut Instant| *due <= Instant::now();
+        let is_first = !state.begun;
+        let mut scan = state.scan_at.take_if(is_due).is_some();
+        let buffers = std::mem::take(&mut state.waiting);
+        let focus = state.focus.clone();
+        state.in_progress = buffers.keys().cloned().collect();
+        state.busy = true;
+        drop(state);
+
+        for (path, text) in buffers {
+            scan |= project.set_buffer(path, text);
+        }
+        if scan {
+            let gone = project.scan();
+            if !gone.is_empty() {
+                stored::forget(&project.root, |path| gone.contains(path));
             }
-            if scan {
-                let gone = project.scan();
-                if !gone.is_empty() {
-                    stored::forget(&project.root, |path| gone.contains(path));
-                }
-                self.state.lock().scans += 1;
-            }
-            if first && project.disk.bytes() > FIRST_BYTES {
-                project.update(focus.as_deref(), FIRST_BYTES, false);
-                self.publish(&project, true, published);
-                stored::sweep();
-                store.as_ref().and_then(|store| project.restore(store));
-            }
-            let rebuilt = project.update(focus.as_deref(), limits::WORKSPACE_BYTES, store_at.take_if(is_due).is_some());
-            let is_large = project.disk.bytes() > WORTH_STORING_BYTES;
-            if let Some(store) = store.as_ref().filter(|_| std::mem::take(&mut project.has_withdrawn_text)) {
-                store.delete(&project.root);
-                store_at = is_large.then(|| Instant::now() + STORE_DELAY);
-            }
-            if !std::mem::take(&mut first) && scan {
-                self.state.lock().disk_delay = (began.elapsed() * SCAN_REST).clamp(DISK_DELAY, LONGEST_DELAY);
-            }
-            self.publish(&project, false, published);
+            self.state.lock().scans += 1;
+        }
+        let store = Store::memory().ok();
+        if is_first && project.disk.bytes() > FIRST_BYTES {
+            project.update(focus.as_deref(), FIRST_BYTES, false);
+            self.publish(project, true, published);
             stored::sweep();
-            if let Some(store) = store.as_ref().filter(|_| rebuilt && is_large) {
-                project.store(store).unwrap_or_else(|error| tracing::warn!("the index was not cached: {error}"));
-                store_at = None;
+            if let Some(store) = &store {
+                project.restore(store);
             }
+        }
+        let rebuilt = project.update(focus.as_deref(), limits::WORKSPACE_BYTES, store_at.take_if(is_due).is_some());
+        if scan && !is_first {
+            self.state.lock().disk_delay = (began.elapsed() * SCAN_REST).clamp(DISK_DELAY, LONGEST_DELAY);
+        }
+        let is_large = project.disk.bytes() > WORTH_STORING_BYTES;
+        if let Some(store) = &store
+            && std::mem::take(&mut project.has_withdrawn_text)
+        {
+            store.delete(&project.root);
+            *store_at = is_large.then(|| Instant::now() + STORE_DELAY);
+        }
+        self.publish(project, false, published);
+        if let Some(store) = store.filter(|_| rebuilt && is_large) {
+            project.store(&store).unwrap_or_else(|error| tracing::warn!("the index was not cached: {error}"));
+            *store_at = None;
         }
     }
 
@@ -207,7 +241,7 @@ impl Shared {
     fn publish(&self, project: &Project, more: bool, published: &dyn Fn()) {
         let (sources, mut state) = (project.sources(), self.state.lock());
         let same = |(a, b): (&Source, &Source)| Arc::ptr_eq(&a.index, &b.index) && a.hidden == b.hidden;
-        let news = !std::mem::take(&mut state.in_hand).is_empty() || !sources.iter().zip(&state.sources).all(same);
+        let news = !std::mem::take(&mut state.in_progress).is_empty() || !sources.iter().zip(&state.sources).all(same);
         state.generation += u64::from(news);
         (state.sources, state.busy, state.long, state.begun) = (sources, more, more, true);
         drop(state);

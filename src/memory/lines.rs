@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::{limits, text};
 use crate::workspace::secrets::WITHHELD;
-use crate::{limits, text};
 
 /// The line that stands where text was left out, so that no match crosses it.
 const BREAK: &str = "\0";

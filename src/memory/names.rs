@@ -1,10 +1,10 @@
-//! The names on a page, and how near the cursor each is used.
+//! The names on a file context, and how near the cursor each is used.
 
 use rustc_hash::FxHashMap;
 
 use super::analogy::Pieces;
 use super::lines::Lines;
-use crate::text;
+use crate::base::text;
 
 /// How many lines on each side of the cursor have their names cut into parts.
 const PART_LINES: usize = 12;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::analogy::{Pieces, Swap};
 use super::similar::{Address, Library};
 use super::sketch::Sketch;
-use crate::text;
+use crate::base::text;
 
 /// How many lines are laid against the typed one.
 const LINES: usize = 24;
@@ -21,15 +21,15 @@ const SAMPLE: usize = 16;
 /// The typed words that are looked for, from the last.
 const WORDS: usize = 8;
 
-/// The measures of [`Echo::measures`].
+/// The measures of [`Analogy::measures`].
 pub(crate) const MEASURES: usize = 8;
 
 /// How one line would have the typed one go on.
-pub(super) struct Echo {
+pub(super) struct Analogy {
     pub rest: Vec<u8>,
     pub weight: f32,
     /// The score of the alignment, and its last unbroken run; how alike the line before, the lines above and the lines
-    /// below are; its standing among the places like the cursor's; its nearness; whether it is on the page.
+    /// below are; its standing among the places like the cursor's; its nearness; whether it is in the file.
     pub measures: [f32; MEASURES],
 }
 
@@ -54,7 +54,7 @@ pub(super) struct Parallels<'a> {
 
 impl<'a> Parallels<'a> {
     pub fn new(library: Library<'a>) -> Self {
-        let (lines, gap) = (library.lines(0), library.page.body().gap);
+        let (lines, gap) = (library.lines(0), library.file_context.body().gap);
         let within = lines.around(gap, 2, 2);
         let neighbour = |shift: isize| {
             let line = gap.checked_add_signed(shift).filter(|line| within.contains(line))?;
@@ -79,10 +79,10 @@ impl<'a> Parallels<'a> {
 
     /// The lines that share most with `line` or stand where it does.
     fn shortlist(&mut self, line: &[u8]) -> Vec<Address> {
-        let (page, mut votes) = (self.library.page, self.places.clone());
+        let (file_context, mut votes) = (self.library.file_context, self.places.clone());
         votes.values_mut().for_each(|vote| *vote *= 5.0);
-        let (body, words) = (page.body(), text::words(line).collect::<Vec<Range<usize>>>());
-        for near in body.lines.around(body.gap, NEIGHBOURS, NEIGHBOURS).filter(|_| page.learnable) {
+        let (body, words) = (file_context.body(), text::words(line).collect::<Vec<Range<usize>>>());
+        for near in body.lines.around(body.gap, NEIGHBOURS, NEIGHBOURS).filter(|_| file_context.learnable) {
             *votes.entry((0, near)).or_default() += 5.0 / near.abs_diff(body.gap).max(1) as f32;
         }
         let last = &words[words.len().saturating_sub(WORDS)..];
@@ -91,7 +91,9 @@ impl<'a> Parallels<'a> {
         let starts = words.iter().take(3).map(|word| [b"\n", &line[..line.len().min(word.end + 1)]].concat());
         for term in singles.chain(pairs).chain(starts) {
             let found = self.found.entry(term).or_insert_with_key(|term| self.library.find(term, SAMPLE));
-            found.iter().for_each(|&(address, rarity)| *votes.entry(address).or_default() += rarity);
+            for &(address, rarity) in found.iter() {
+                *votes.entry(address).or_default() += rarity;
+            }
         }
         let mut ranked: Vec<(Address, f32)> = votes.into_iter().collect();
         ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
@@ -113,8 +115,9 @@ impl<'a> Parallels<'a> {
     }
 
     /// What would follow `line`, which has no indent: by each parallel line as it stands, and with its names swapped.
-    pub fn echoes(&mut self, line: &[u8]) -> [Vec<Echo>; 2] {
-        let (typed, gap, mut echoes) = (Pieces::of(line), self.library.page.body().gap, [Vec::new(), Vec::new()]);
+    pub fn analogies(&mut self, line: &[u8]) -> [Vec<Analogy>; 2] {
+        let (typed, gap, mut analogies) =
+            (Pieces::of(line), self.library.file_context.body().gap, [Vec::new(), Vec::new()]);
         for address in self.shortlist(line) {
             if !self.models.contains_key(&address) {
                 self.models.insert(address, self.model(address));
@@ -127,18 +130,18 @@ impl<'a> Parallels<'a> {
             let nearness = if address.0 == 0 { (address.1.abs_diff(gap) as f32).powf(-0.5) } else { 0.0 };
             let place = 2.0 * (previous + below) + above + standing + 2.0 * nearness - 0.5 * address.0.min(2) as f32;
             let versions = [(pieces, &plain), (swapped.as_ref().unwrap_or(pieces), again.as_ref().unwrap_or(&plain))];
-            for ((pieces, alignment), echoes) in versions.into_iter().zip(&mut echoes) {
+            for ((pieces, alignment), analogies) in versions.into_iter().zip(&mut analogies) {
                 let Some(resumes) = alignment.resumes else { continue };
                 // Swapping makes names match by construction, so that score alone would flatter.
                 let score = (plain.score + alignment.score) / 2.0;
                 let (run, own) = ((alignment.run as f32).ln_1p() / 2.0, f32::from(address.0 == 0));
-                echoes.push(Echo {
+                analogies.push(Analogy {
                     rest: pieces.text()[resumes..].into(),
                     weight: (score + run + place).exp(),
                     measures: [score / 6.0, run, *previous, *above, *below, standing, nearness, own],
                 });
             }
         }
-        echoes
+        analogies
     }
 }

@@ -8,11 +8,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::{Index, Part};
 use super::lines::Lines;
-use super::shelf::Source;
-use crate::syntax::Language;
+use super::other_files::Source;
+use crate::base::read::read_source;
+use crate::base::{limits, text};
+use crate::document::syntax::Language;
 use crate::workspace::secrets::{self, Census, Fingerprint};
-use crate::workspace::{self, Access, Stamp, Tracker};
-use crate::{limits, text};
+use crate::workspace::{self, Access, FileList, Root, Stamp};
 
 /// What a file's indexed text was read from.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -35,7 +36,7 @@ pub(super) struct Known {
 /// A large index that is seldom rebuilt, and a small one of the files that differ from it.
 pub(crate) struct Project {
     pub(super) root: PathBuf,
-    pub(super) disk: Tracker,
+    pub(super) disk: FileList,
     buffers: BTreeMap<PathBuf, (Arc<str>, u64)>,
     pub(super) known: FxHashMap<PathBuf, Known>,
     census: Census,
@@ -53,10 +54,10 @@ pub(crate) struct Project {
 
 impl Project {
     /// `on_change` is called, on another thread, when a [`Self::scan`] is due.
-    pub fn new(root: &Path, fenced: Vec<PathBuf>, on_change: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn new(root: &Arc<Root>, on_change: impl Fn() + Send + Sync + 'static) -> Self {
         Self {
-            root: root.to_owned(),
-            disk: Tracker::new(root, fenced, on_change),
+            root: root.path.clone(),
+            disk: root.follow(|_| true, on_change),
             buffers: BTreeMap::new(),
             known: FxHashMap::default(),
             census: Census::default(),
@@ -153,7 +154,7 @@ impl Project {
 
     /// The lines of a file's text that other files may learn from, and what else is to be known of it.
     fn digest(&self, path: &Path, source: &str, origin: Origin) -> (Lines, Known) {
-        let source = if workspace::is_generated(path, source) { "" } else { source.trim_start_matches('\u{feff}') };
+        let source = if workspace::is_generated(path, source) { "" } else { text::without_bom(source) };
         let (mut known, mut withheld) = (Known { origin, values: Vec::new(), shared: Vec::new() }, Vec::new());
         for value in secrets::private_values(source, Language::detect("", path)) {
             let fingerprint = *known.values.push_mut(Fingerprint::of(source, &value));
@@ -174,7 +175,7 @@ impl Project {
     fn index(&mut self, path: &Path, origin: Option<Origin>) -> bool {
         let new = origin.map(|origin| match self.buffers.get(path) {
             Some((text, _)) => self.digest(path, text, origin),
-            None => self.digest(path, &workspace::read_source(path).unwrap_or_default(), origin),
+            None => self.digest(path, &read_source(path).unwrap_or_default(), origin),
         });
         let old = self.known.remove(path).map(|old| old.values).unwrap_or_default();
         self.census.remove(&old);
@@ -229,9 +230,7 @@ impl Project {
     fn rebuild(&mut self, forced: bool) -> bool {
         // Unsaved text stays in the small index, because the large one is written to the cache.
         let is_saved = |path: &PathBuf| {
-            let is_on_disk = |text: &str| {
-                workspace::read_source(path).is_ok_and(|saved| saved == text.trim_start_matches('\u{feff}'))
-            };
+            let is_on_disk = |text: &str| read_source(path).is_ok_and(|saved| saved == text::without_bom(text));
             self.disk.files().contains_key(path) && self.buffers.get(path).is_none_or(|(text, _)| is_on_disk(text))
         };
         let is_much = |parts: &[Part]| {
@@ -282,7 +281,8 @@ mod tests {
     #[test]
     fn the_incremental_index_equals_a_fresh_one() {
         let root = tempfile::tempdir().unwrap();
-        let (mut random, mut project) = (fastrand::Rng::with_seed(7), Project::new(root.path(), Vec::new(), || ()));
+        let (mut random, mut project) =
+            (fastrand::Rng::with_seed(7), Project::new(&crate::workspace::Root::new(root.path(), Vec::new()), || ()));
         let mut buffers = BTreeMap::new();
         for step in 0..300 {
             let path = root.path().join(format!("{}.py", random.usize(..6)));
@@ -298,12 +298,12 @@ mod tests {
                     project.set_buffer(path, text);
                 }
             }
-            let mut fresh = Project::new(root.path(), Vec::new(), || ());
+            let mut fresh = Project::new(&crate::workspace::Root::new(root.path(), Vec::new()), || ());
             for (path, text) in buffers.clone() {
                 fresh.set_buffer(path, text);
             }
             for project in [&mut project, &mut fresh] {
-                project.disk.doubt(root.path());
+                project.disk.invalidate(root.path());
                 project.scan();
                 project.update(None, usize::MAX, step % 50 == 0);
             }
@@ -318,7 +318,7 @@ mod tests {
             std::fs::create_dir(root.path().join(folder)).unwrap();
             std::fs::write(root.path().join(folder).join("x.py"), "value = 1\n").unwrap();
         }
-        let mut project = Project::new(root.path(), Vec::new(), || ());
+        let mut project = Project::new(&crate::workspace::Root::new(root.path(), Vec::new()), || ());
         project.scan();
         project.update(Some(&root.path().join("c/open.py")), 15, false);
         assert_eq!(contents(&project).into_keys().collect::<Vec<_>>(), [root.path().join("c/x.py")]);

@@ -3,13 +3,14 @@
 use memchr::{memchr, memmem, memrchr};
 use rustc_hash::FxHashMap;
 
-use super::Shelf;
+use super::OtherFiles;
+use super::context::FileContext;
 pub(crate) use super::parallel::MEASURES;
-use super::parallel::{Echo, Parallels};
+use super::parallel::{Analogy, Parallels};
 use super::similar::Library;
 use super::sketch::Sketch;
-use crate::page::Page;
-use crate::text::{self, is_word};
+use crate::base::text::{self, is_hump, is_word};
+use crate::model::Units;
 
 /// The lengths of context that are matched, in words and signs.
 pub(crate) const LEVELS: [usize; 6] = [1, 2, 3, 5, 9, 16];
@@ -26,13 +27,6 @@ pub(crate) const COUNTS: usize = TIERS * LEVELS.len();
 /// The measures of [`Occurrence::likeness`].
 pub(crate) const LIKENESSES: usize = 10;
 
-/// Cuts text into the units that votes are counted in: a model's tokens, or with no model, parts of words.
-pub(crate) trait Units {
-    /// The unit that `text` starts with.
-    fn first(&mut self, text: &[u8]) -> Option<u32>;
-    fn bytes(&self, unit: u32) -> &[u8];
-}
-
 /// The evidence for one unit, or for all together.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Vote {
@@ -43,16 +37,16 @@ pub(crate) struct Vote {
     /// The best of each measure of likeness.
     pub likeness: [f32; LIKENESSES],
     /// The weight of the parallel lines as they stand, and with their names swapped.
-    pub echoes: [f32; 2],
+    pub analogies: [f32; 2],
     /// The measures of the heaviest of each, and its weight.
-    pub loudest: [([f32; MEASURES], f32); 2],
+    pub strongest: [([f32; MEASURES], f32); 2],
 }
 
 impl Vote {
-    fn hear(&mut self, version: usize, echo: &Echo) {
-        self.echoes[version] += echo.weight;
-        if echo.weight > self.loudest[version].1 {
-            self.loudest[version] = (echo.measures, echo.weight);
+    fn add_analogy(&mut self, version: usize, analogy: &Analogy) {
+        self.analogies[version] += analogy.weight;
+        if analogy.weight > self.strongest[version].1 {
+            self.strongest[version] = (analogy.measures, analogy.weight);
         }
     }
 
@@ -86,11 +80,19 @@ impl Votes {
         }
     }
 
+    pub fn get(&self, unit: u32) -> Option<&Vote> {
+        self.units.iter().find(|(known, _)| *known == unit).map(|(_, vote)| vote)
+    }
+
     /// A vote's share of the occurrences, and of the parallel lines in each version.
     pub fn shares(&self, vote: &Vote) -> [f32; 3] {
         let total = &self.total;
-        [(vote.weight(), total.weight()), (vote.echoes[0], total.echoes[0]), (vote.echoes[1], total.echoes[1])]
-            .map(|(part, whole)| part / (whole + 1e-6))
+        [
+            (vote.weight(), total.weight()),
+            (vote.analogies[0], total.analogies[0]),
+            (vote.analogies[1], total.analogies[1]),
+        ]
+        .map(|(part, whole)| part / (whole + 1e-6))
     }
 
     /// How much a vote deserves a place among the candidates, from 0 to 1.
@@ -122,11 +124,11 @@ pub(crate) struct Recall<'a> {
 }
 
 impl<'a> Recall<'a> {
-    pub fn new(page: &'a Page, shelf: &'a Shelf) -> Self {
-        let body = page.body();
+    pub fn new(file_context: &'a FileContext, other_files: &'a OtherFiles) -> Self {
+        let body = file_context.body();
         let (text, start) = (body.lines.bytes(), body.lines.start(body.gap));
         let above = &text[start.saturating_sub(CONTEXT_BYTES)..start];
-        let library = Library { page, shelf };
+        let library = Library { file_context, other_files };
         Self {
             library,
             parallels: Parallels::new(library),
@@ -142,11 +144,11 @@ impl<'a> Recall<'a> {
         let line = line.trim_ascii_start();
         let context = [self.above, line].concat();
         let lengths = level_lengths(&context, pending.len().min(line.len()));
-        let mut found = self.on_page(&context, &lengths);
-        let shelf = self.library.shelf;
+        let mut found = self.on_file_context(&context, &lengths);
+        let other_files = self.library.other_files;
         let in_name = line.last().is_some_and(|&last| is_word(last));
-        let native = (1..).zip(shelf.sources()).map(|(number, source)| (number, source, false));
-        let foreign = (2..).zip(&shelf.foreign).map(|(number, source)| (number, source, true));
+        let native = (1..).zip(other_files.sources()).map(|(number, source)| (number, source, false));
+        let foreign = (2..).zip(&other_files.foreign).map(|(number, source)| (number, source, true));
         for (number, source, only_names) in
             native.chain(foreign.filter(|(_, source, _)| in_name && source.visible().next().is_some()))
         {
@@ -187,10 +189,10 @@ impl<'a> Recall<'a> {
             votes.of(unit).add(&occurrence);
             votes.total.add(&occurrence);
         }
-        for (version, echoes) in self.parallels.echoes(line).iter().enumerate() {
-            for (unit, echo) in echoes.iter().filter_map(|echo| Some((first(&echo.rest)?, echo))) {
-                votes.of(unit).hear(version, echo);
-                votes.total.hear(version, echo);
+        for (version, analogies) in self.parallels.analogies(line).iter().enumerate() {
+            for (unit, analogy) in analogies.iter().filter_map(|analogy| Some((first(&analogy.rest)?, analogy))) {
+                votes.of(unit).add_analogy(version, analogy);
+                votes.total.add_analogy(version, analogy);
             }
         }
         let mut units = std::mem::take(&mut votes.units);
@@ -198,12 +200,12 @@ impl<'a> Recall<'a> {
         Votes { units, ..votes }
     }
 
-    /// The ends of the nearest matches on the page at each level. The page is scanned, so it is never out of date.
-    fn on_page(&self, context: &[u8], lengths: &[usize]) -> Vec<(usize, usize, u8)> {
-        let body = self.library.page.body();
+    /// The ends of the nearest matches in the file at each level. The file context is scanned, so it is never out of date.
+    fn on_file_context(&self, context: &[u8], lengths: &[usize]) -> Vec<(usize, usize, u8)> {
+        let body = self.library.file_context.body();
         let (text, gap) = (body.lines.bytes(), body.lines.start(body.gap));
         let mut found = Vec::new();
-        let Some(&shortest) = lengths.first().filter(|_| self.library.page.learnable) else { return found };
+        let Some(&shortest) = lengths.first().filter(|_| self.library.file_context.learnable) else { return found };
         let ends = memmem::find_iter(text, &context[context.len() - shortest..]).map(|start| start + shortest);
         let mut ends: Vec<usize> = ends.filter(|&end| end != gap).collect();
         for (level, &length) in lengths.iter().enumerate() {
@@ -224,7 +226,7 @@ impl<'a> Recall<'a> {
         line: &[u8],
         sketch: &Sketch,
     ) -> [f32; LIKENESSES] {
-        let (lines, gap) = (self.library.lines(source), self.library.page.body().gap);
+        let (lines, gap) = (self.library.lines(source), self.library.file_context.body().gap);
         let text = lines.bytes();
         let start = memrchr(b'\n', &text[..end]).map_or(0, |at| at + 1);
         let matched = text::shared_prefix(text[..end].iter().rev(), context.iter().rev());
@@ -256,9 +258,7 @@ fn level_lengths(context: &[u8], least: usize) -> Vec<usize> {
         // A piece is a word or a sign with the spaces after it. The first is only the last part of a long name.
         start -= context[..start].iter().rev().take_while(|&&byte| byte == b' ').count();
         let word = text::word_start(&context[..start]);
-        let hump = |&at: &usize| {
-            context[at - 1] == b'_' || (context[at].is_ascii_uppercase() && context[at - 1].is_ascii_lowercase())
-        };
+        let hump = |&at: &usize| context[at - 1] == b'_' || is_hump(context[at - 1], context[at]);
         start = match (word + 1..start).rev().filter(|_| pieces == 0).find(hump) {
             Some(part) => part,
             None if start > 0 && is_word(context[start - 1]) => word,

@@ -6,9 +6,9 @@ use std::path::Path;
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 
-use super::{Lines, Shelf};
-use crate::page::Page;
-use crate::text;
+use super::context::FileContext;
+use super::{Lines, OtherFiles};
+use crate::base::text;
 
 /// The lines around the cursor that are looked for.
 const ABOVE: usize = 7;
@@ -18,12 +18,12 @@ const SAMPLE: usize = 32;
 /// The most places that are found.
 const PLACES: usize = 11;
 
-/// A line of the page or of another file.
+/// A line of the file context or of another file.
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
     pub lines: &'a Lines,
     pub line: usize,
-    /// `None` on the page.
+    /// `None` in the file.
     pub path: Option<&'a Path>,
 }
 
@@ -46,18 +46,18 @@ impl Place<'_> {
 
 impl Excerpt {
     /// The lines that [`similar`] looks for. What it found for them may be used only while they stand.
-    pub fn around_cursor(page: &Page) -> Vec<Self> {
-        let body = page.body();
+    pub fn around_cursor(file_context: &FileContext) -> Vec<Self> {
+        let body = file_context.body();
         let (place, range) =
             (Place { lines: &body.lines, line: body.gap, path: None }, body.lines.around(body.gap, ABOVE, BELOW));
         vec![place.excerpt(range.start..body.gap), place.excerpt(body.gap + 1..range.end)]
     }
 
     /// Whether the text still stands in the project. What no longer does must not be used.
-    pub fn stands(&self, page: &Page, shelf: &Shelf) -> bool {
+    pub fn stands(&self, file_context: &FileContext, other_files: &OtherFiles) -> bool {
         match self.path {
-            Some(_) => shelf.holds(self.key.as_bytes()),
-            None => memmem::find(page.body().lines.bytes(), self.key.as_bytes()).is_some(),
+            Some(_) => other_files.holds(self.key.as_bytes()),
+            None => memmem::find(file_context.body().lines.bytes(), self.key.as_bytes()).is_some(),
         }
     }
 }
@@ -74,28 +74,29 @@ fn terms(lines: &Lines, line: usize) -> Vec<&[u8]> {
     terms
 }
 
-/// A line, by its source and its index there. Source 0 is the page, and the others are the shelf's.
+/// A line, by its source and its index there. Source 0 is the file context, and the others are the other files's.
 pub(super) type Address = (usize, usize);
 
-/// A page and the other files, as numbered sources of lines.
+/// A file context and the other files, as numbered sources of lines.
 #[derive(Clone, Copy)]
 pub(crate) struct Library<'a> {
-    pub page: &'a Page,
-    pub shelf: &'a Shelf,
+    pub file_context: &'a FileContext,
+    pub other_files: &'a OtherFiles,
 }
 
 impl<'a> Library<'a> {
     pub(super) fn lines(self, source: usize) -> &'a Lines {
-        if source == 0 { &self.page.body().lines } else { &self.shelf.sources()[source - 1].index.lines }
+        if source == 0 { &self.file_context.body().lines } else { &self.other_files.sources()[source - 1].index.lines }
     }
 
     /// Up to `most` lines of each source that have `term`, each with how much that says.
     pub(super) fn find(self, term: &[u8], most: usize) -> Vec<(Address, f32)> {
-        let body = self.page.body();
-        let mut own: Vec<usize> = memmem::find_iter(body.lines.bytes(), term).filter(|_| self.page.learnable).collect();
+        let body = self.file_context.body();
+        let mut own: Vec<usize> =
+            memmem::find_iter(body.lines.bytes(), term).filter(|_| self.file_context.learnable).collect();
         own.sort_by_key(|at| at.abs_diff(body.lines.start(body.gap)));
         own.truncate(most);
-        let others = self.shelf.sources().map(|source| source.sample(term, most));
+        let others = self.other_files.sources().map(|source| source.sample(term, most));
         let mut found = Vec::new();
         for (source, starts) in [own].into_iter().chain(others).enumerate() {
             // A term is as rare as it is in this source and the nearer ones.
@@ -108,7 +109,7 @@ impl<'a> Library<'a> {
 
     fn place(self, (source, line): Address) -> Option<Place<'a>> {
         let lines = self.lines(source);
-        let Some(other) = source.checked_sub(1).map(|other| self.shelf.sources()[other]) else {
+        let Some(other) = source.checked_sub(1).map(|other| self.other_files.sources()[other]) else {
             return Some(Place { lines, line, path: None });
         };
         let file = other.index.file_of(lines.start(line));
@@ -117,20 +118,26 @@ impl<'a> Library<'a> {
 
     /// The lines whose neighbours are most like the cursor's, best first and not next to each other.
     pub(super) fn similar(self) -> Vec<Address> {
-        let known = self.shelf.similar.lock().clone().filter(|known| known.0 == (self.page.key, self.page.learnable));
+        let known = self
+            .other_files
+            .similar
+            .lock()
+            .clone()
+            .filter(|known| known.0 == (self.file_context.key, self.file_context.learnable));
         known.map(|known| known.1).unwrap_or_else(|| {
             let found = self.search();
-            *self.shelf.similar.lock() = Some(((self.page.key, self.page.learnable), found.clone()));
+            *self.other_files.similar.lock() =
+                Some(((self.file_context.key, self.file_context.learnable), found.clone()));
             found
         })
     }
 
     /// Each occurrence of a term from `n` lines above the cursor votes for the line `n` below it, and likewise from below.
     fn search(self) -> Vec<Address> {
-        let (body, mut votes) = (self.page.body(), FxHashMap::<Address, f32>::default());
+        let (body, mut votes) = (self.file_context.body(), FxHashMap::<Address, f32>::default());
         for line in body.lines.around(body.gap, ABOVE, BELOW).filter(|&line| line != body.gap) {
             let (shift, terms) = (body.gap as isize - line as isize, terms(&body.lines, line));
-            let comment = if self.page.language().is_comment(body.lines.line(line)) { 0.4 } else { 1.0 };
+            let comment = if self.file_context.language().is_comment(body.lines.line(line)) { 0.4 } else { 1.0 };
             let weight = comment / (shift.abs() as f32).powf(0.7) / (terms.len() as f32).sqrt();
             for ((source, line), rarity) in terms.into_iter().flat_map(|term| self.find(term, SAMPLE)) {
                 for (slip, share) in [(-2, 0.3), (-1, 0.55), (0, 1.0), (1, 0.55), (2, 0.3)] {
@@ -165,7 +172,7 @@ impl<'a> Library<'a> {
 }
 
 /// The places most like the cursor's, best first.
-pub(crate) fn similar<'a>(page: &'a Page, shelf: &'a Shelf, most: usize) -> Vec<Place<'a>> {
-    let library = Library { page, shelf };
+pub(crate) fn similar<'a>(file_context: &'a FileContext, other_files: &'a OtherFiles, most: usize) -> Vec<Place<'a>> {
+    let library = Library { file_context, other_files };
     library.similar().into_iter().take(most).filter_map(|address| library.place(address)).collect()
 }

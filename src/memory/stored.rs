@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::index::Index;
+use super::other_files::Source;
 use super::project::{Known, Project};
-use super::shelf::Source;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::workspace::stored::{Record, Store};
 
 /// Changes whenever the layout does, or what may be learned from a file.
@@ -47,7 +47,7 @@ mod tests {
         let [root, folder] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let store = Store::at(folder.path().into());
         let start = || {
-            let mut project = Project::new(root.path(), Vec::new(), || ());
+            let mut project = Project::new(&crate::workspace::Root::new(root.path(), Vec::new()), || ());
             let restored = project.restore(&store).is_some();
             project.scan();
             project.update(None, usize::MAX, false);
@@ -56,7 +56,7 @@ mod tests {
         for name in ["kept", "changed", "gone"] {
             fs::write(root.path().join(format!("{name}.py")), format!("{name}_value = 1\n").repeat(9)).unwrap();
         }
-        let mut first = Project::new(root.path(), Vec::new(), || ());
+        let mut first = Project::new(&crate::workspace::Root::new(root.path(), Vec::new()), || ());
         first.set_buffer(root.path().join("new.py"), Some("unsaved_value = 1\n".into()));
         first.scan();
         assert!(first.update(None, usize::MAX, false));
@@ -66,10 +66,10 @@ mod tests {
         fs::write(root.path().join("changed.py"), "fresh_value = 2\n").unwrap();
         fs::remove_file(root.path().join("gone.py")).unwrap();
         let (project, restored) = start();
-        let shelf = crate::memory::Shelf { rest: project.sources(), ..Default::default() };
+        let other_files = crate::memory::OtherFiles { rest: project.sources(), ..Default::default() };
         assert!(restored);
         assert_eq!(
-            ["kept_", "fresh_", "changed_", "gone_"].map(|name| shelf.holds(name.as_bytes())),
+            ["kept_", "fresh_", "changed_", "gone_"].map(|name| other_files.holds(name.as_bytes())),
             [true, true, false, false]
         );
 

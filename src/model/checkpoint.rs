@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::config::Config;
 use super::table::Table;
-use crate::error::{AtPath, Error, Result};
+use crate::base::error::{AtPath, Error, Result};
 
 pub(super) const WHOLE: &str = "model.safetensors";
 pub(super) const INDEX: &str = "model.safetensors.index.json";
@@ -28,7 +28,7 @@ pub(super) fn shards(folder: &Path) -> Result<Vec<String>> {
     }
     let fault = |why: String| Error::Model(format!("{}: {why}", path.display()));
     let index: Index =
-        serde_json::from_str(&crate::workspace::read_text(&path)?).map_err(|why| fault(why.to_string()))?;
+        serde_json::from_str(&crate::base::read::read_text(&path)?).map_err(|why| fault(why.to_string()))?;
     let names: BTreeSet<String> = index.weight_map.into_values().collect();
     match names.iter().find(|name| Path::new(name).file_name() != Some(name.as_ref())) {
         Some(name) => Err(fault(format!("`{name}` is not the name of a file beside it"))),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::TokenId;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// No prompt with its search is longer.
 const POSITIONS: usize = 8192;
@@ -87,7 +87,7 @@ impl Rotary {
 impl Config {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("config.json");
-        Self::parse(&crate::workspace::read_text(&path)?)
+        Self::parse(&crate::base::read::read_text(&path)?)
             .map_err(|why| Error::Model(format!("{}: {why}", path.display())))
     }
 

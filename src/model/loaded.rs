@@ -2,26 +2,21 @@
 
 use std::sync::Arc;
 
-use super::context::Store;
 use super::gru::{self, Gru, Weights};
+use super::network::{Batch, Network};
 use super::transformer::Transformer;
-use super::{Cache, Head, Reading, Source, Step, TokenId, store};
-use crate::error::{Error, Result};
-use crate::progress::Report;
+use super::{Head, KvCache, ModelOutput, Source, Step, TokenId, store};
+use crate::base::error::{Error, Result};
+use crate::base::progress::Report;
+use crate::base::settings::{Device, Settings};
 use crate::runtime::{Buffer, Interrupt, Runtime};
-use crate::settings::{Device, Settings};
 
 /// The most tokens in one pass over a prompt. More is no faster, and more is lost to an interrupt.
 const CHUNK: usize = 64;
 
-enum Body {
-    Transformer(Transformer),
-    Gru(Gru),
-}
-
 /// A loaded model.
 pub struct Model {
-    body: Body,
+    network: Box<dyn Network>,
     pub(crate) runtime: Runtime,
     pub(crate) head: Arc<Head>,
 }
@@ -34,7 +29,7 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    /// Each row's [`Reading::hidden`], one after another.
+    /// Each row's [`ModelOutput::hidden`], one after another.
     pub fn hidden(&self) -> &[f32] {
         self.hidden.as_ref().unwrap_or(&self.logits).floats()
     }
@@ -44,7 +39,7 @@ impl Pass {
         &self.logits.floats()[row * self.head.vocabulary.len()..][..self.head.vocabulary.len()]
     }
 
-    pub fn read(&self, row: usize, pending: &[u8]) -> Reading {
+    pub fn read(&self, row: usize, pending: &[u8]) -> ModelOutput {
         let width = self.head.state_width;
         self.head.read(&self.hidden()[row * width..][..width], self.logits(row), pending)
     }
@@ -52,23 +47,23 @@ impl Pass {
 
 impl Model {
     /// Loads the runtime and the model, fetching and exporting whatever is not cached. With `device=auto` it runs on the
-    /// processor; [`crate::outfit::Outfit`] tries the GPUs.
+    /// CPU; [`crate::completion::loading::LoadedModel`] tries the GPUs.
     pub fn load(settings: &Settings, report: Report) -> Result<Self> {
         let (runtime, on_device) = (Runtime::ensure(settings, report)?, |error: Error| error.on(settings.device));
-        let (body, head) = match Source::find(&settings.model)? {
+        let (network, head): (Box<dyn Network>, Head) = match Source::find(&settings.model)? {
             Source::Transformer(manifest) => {
                 let (transformer, head) =
                     Transformer::open(&runtime, &store::ensure(&manifest, settings, report)?).map_err(on_device)?;
-                (Body::Transformer(transformer), head)
+                (Box::new(transformer), head)
             }
             Source::Gru(folder) => {
                 let (stored, vocabulary) = gru::Stored::load(folder.as_deref())?;
                 let width = vocabulary.len();
-                let head = Head { vocabulary, rows: None, width, state_width: width };
-                (Body::Gru(Gru::new(&runtime, &stored.weights).map_err(on_device)?), head)
+                let head = Head { vocabulary, rows: None, width, state_width: width, prompt_style: gru::PROMPT_STYLE };
+                (Box::new(Gru::new(&runtime, &stored.weights).map_err(on_device)?), head)
             }
         };
-        Ok(Self { body, runtime, head: Arc::new(head) })
+        Ok(Self { network, runtime, head: Arc::new(head) })
     }
 
     /// Where it runs.
@@ -78,41 +73,39 @@ impl Model {
 
     /// The most tokens that it can read.
     pub(crate) fn reach(&self) -> usize {
-        if let Body::Transformer(transformer) = &self.body { transformer.positions() - 1 } else { usize::MAX }
+        self.network.max_tokens()
     }
 
     /// Its weights, if it is a model in which they can all be adapted.
     pub(crate) fn weights(&self) -> Option<&Arc<Weights>> {
-        if let Body::Gru(gru) = &self.body { Some(&gru.base) } else { None }
+        self.network.adaptable_weights()
     }
 
     /// The mean cross entropy of `text`, in nats a token, with every kind of line end counted as one token.
+    #[cfg(test)]
     pub fn cross_entropy(&mut self, text: &str) -> Result<f64> {
         let (head, mut tokens) = (self.head.clone(), self.head.vocabulary.encode(text));
         let mut cache = self.cache(tokens.len())?;
         tokens.truncate(cache.capacity - 1);
-        let readings = self.read_all(&mut cache, &tokens, 0, &Interrupt::default())?;
-        let losses = readings
+        let outputs = self.read_all(&mut cache, &tokens, 0, &Interrupt::default())?;
+        let losses = outputs
             .iter()
             .zip(tokens.iter().skip(1))
-            .map(|(reading, &next)| -head.log_prob(reading, head.vocabulary.canonical(next)));
+            .map(|(output, &next)| -head.log_prob(output, head.vocabulary.canonical(next)));
         Ok(losses.map(f64::from).sum::<f64>() / (tokens.len().max(2) - 1) as f64)
     }
 
     /// A cache with room for `tokens` tokens after the start, or for as many as the model can read.
-    pub(crate) fn cache(&mut self, tokens: usize) -> Result<Cache> {
+    pub(crate) fn cache(&mut self, tokens: usize) -> Result<KvCache> {
         let capacity = tokens.min(self.reach()) + 1;
-        let store = match &mut self.body {
-            Body::Transformer(transformer) => transformer.start(capacity)?,
-            Body::Gru(_) => Store::States(Default::default()),
-        };
-        Ok(Cache { store, steps: vec![Step { token: 0, parent: 0 }], trunk: 1, capacity })
+        let store = self.network.new_store(capacity)?;
+        Ok(KvCache { store, steps: vec![Step { token: 0, parent: 0 }], trunk: 1, capacity })
     }
 
     /// Adds `steps` to the cache, and gives the results for the last `wanted` of them. On failure the cache is as it was.
     pub(crate) fn pass(
         &mut self,
-        cache: &mut Cache,
+        cache: &mut KvCache,
         steps: &[Step],
         wanted: usize,
         interrupt: &Interrupt,
@@ -121,27 +114,21 @@ impl Model {
         let trunk = cache.trunk + (cache.trunk..all.len()).take_while(|&slot| all[slot].parent == slot - 1).count();
         // The quantised product takes no empty input, so one row is always computed.
         let wanted = wanted.max(1);
-        let (hidden, logits) = match (&mut self.body, &mut cache.store) {
-            (Body::Transformer(transformer), Store::Keys(binding)) => {
-                let [hidden, logits] = transformer.run(binding, (&all, past, trunk), wanted, interrupt)?;
-                (Some(hidden), logits)
-            }
-            (Body::Gru(gru), Store::States(states)) => (None, gru.run(states, past, steps, wanted, interrupt)?),
-            _ => unreachable!("a cache is used with the model that made it"),
-        };
+        let (hidden, logits) =
+            self.network.forward(&mut cache.store, Batch { steps: &all, past, trunk, wanted }, interrupt)?;
         (cache.steps, cache.trunk) = (all, trunk);
         Ok(Pass { hidden, logits, head: self.head.clone() })
     }
 
     /// Makes the cache hold `tokens`. What was done before an interrupt is kept.
-    pub(crate) fn prefill(&mut self, cache: &mut Cache, tokens: &[TokenId], interrupt: &Interrupt) -> Result<()> {
+    pub(crate) fn prefill(&mut self, cache: &mut KvCache, tokens: &[TokenId], interrupt: &Interrupt) -> Result<()> {
         cache.rewind(tokens).chunks(CHUNK).try_for_each(|steps| self.pass(cache, steps, 0, interrupt).map(drop))
     }
 
     /// Makes the cache hold `tokens`, and passes each from index `from` on to `each`, with its pass and its row there.
     pub(crate) fn scan(
         &mut self,
-        cache: &mut Cache,
+        cache: &mut KvCache,
         tokens: &[TokenId],
         from: usize,
         interrupt: &Interrupt,
@@ -158,24 +145,24 @@ impl Model {
         Ok(())
     }
 
-    /// The reading after each of `tokens` from index `from` on.
+    /// The output after each of `tokens` from index `from` on.
     pub(crate) fn read_all(
         &mut self,
-        cache: &mut Cache,
+        cache: &mut KvCache,
         tokens: &[TokenId],
         from: usize,
         interrupt: &Interrupt,
-    ) -> Result<Vec<Reading>> {
-        let mut readings = Vec::new();
-        self.scan(cache, tokens, from, interrupt, |_, pass, row| readings.push(pass.read(row, &[])))?;
-        Ok(readings)
+    ) -> Result<Vec<ModelOutput>> {
+        let mut outputs = Vec::new();
+        self.scan(cache, tokens, from, interrupt, |_, pass, row| outputs.push(pass.read(row, &[])))?;
+        Ok(outputs)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Precision;
+    use crate::base::settings::Precision;
 
     #[derive(serde::Deserialize)]
     struct Recorded {

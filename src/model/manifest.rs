@@ -1,25 +1,19 @@
 //! Where a pretrained model's files come from: a preset in `models/`, a name on the hub, or a folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::checkpoint::{self, INDEX, WHOLE};
 use super::config::Config;
 use super::hub::{self, Pinned};
-use crate::error::{AtPath, Error, Result};
-use crate::progress::Report;
-use crate::{cache, workspace};
+use crate::base::cache;
+use crate::base::error::{AtPath, Error, Result};
+use crate::base::model_name::PRESETS;
+use crate::base::progress::Report;
+use crate::base::read::read_text;
 
-const PRESETS: [&str; 4] = [
-    include_str!("../../models/smollm2-135m/manifest.toml"),
-    include_str!("../../models/smollm2-360m/manifest.toml"),
-    include_str!("../../models/qwen2.5-coder-0.5b/manifest.toml"),
-    include_str!("../../models/qwen2.5-coder-1.5b/manifest.toml"),
-];
 /// The fitted weights of the first preset.
 pub(super) const SHIPPED_WEIGHTS: &[u8] = include_bytes!("../../models/smollm2-135m/fitted.safetensors");
 /// In a model's folder in the cache: the revision and the hashes that its first download found.
@@ -56,25 +50,12 @@ impl Manifest {
         PRESETS.map(Self::parse)
     }
 
-    /// The manifest for a `model` setting that names a transformer.
-    pub fn find(model: &str) -> Result<Self> {
-        static HUB_NAME: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?-u)^(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w.-]*))?$").expect("a valid pattern"));
-        let (presets, name) = (Self::presets(), model.to_owned());
-        let named =
-            |preset: &&Self| [&preset.name, &preset.repository].iter().any(|name| name.eq_ignore_ascii_case(model));
-        if crate::settings::is_absolute_folder(model) {
-            Ok(Self { name, local: Some(model.into()), ..Self::default() })
-        } else if let Some(preset) = presets.iter().find(named) {
-            Ok(preset.clone())
-        } else if let Some(parts) = HUB_NAME.captures(model) {
-            let revision = parts.get(2).map_or("", |revision| revision.as_str()).into();
-            Ok(Self { name, repository: parts[1].into(), revision, ..Self::default() })
-        } else {
-            let names = presets.each_ref().map(|preset| preset.name.as_str()).join("`, `");
-            let others = "a hub name such as `owner/name`, or the absolute path of a folder with a model's files";
-            Err(Error::Setting(format!("expected `{names}`, `gru`, {others}")))
-        }
+    pub(super) fn of_folder(folder: &Path) -> Self {
+        Self { name: folder.display().to_string(), local: Some(folder.into()), ..Self::default() }
+    }
+
+    pub(super) fn of_hub(name: &str, repository: &str, revision: &str) -> Self {
+        Self { name: name.into(), repository: repository.into(), revision: revision.into(), ..Self::default() }
     }
 
     /// The models that were named by their hub names, and are in the cache.
@@ -83,11 +64,12 @@ impl Manifest {
         let mut found: Vec<Self> = folders.filter_map(|entry| Self::pinned_in(&entry.path())).collect();
         found.retain(|manifest| manifest.name.contains('/'));
         found.sort_by(|a, b| a.name.cmp(&b.name));
-        found.iter().map(|manifest| Self::find(&manifest.name)).collect()
+        // Without its files, a manifest names the folder that it was found in.
+        Ok(found.into_iter().map(|manifest| Self { files: Vec::new(), ..manifest }).collect())
     }
 
     fn pinned_in(folder: &Path) -> Option<Self> {
-        toml::from_str(&workspace::read_text(&folder.join(PIN)).ok()?).ok()
+        toml::from_str(&read_text(&folder.join(PIN)).ok()?).ok()
     }
 
     /// This model's place in the cache.

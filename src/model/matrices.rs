@@ -7,8 +7,8 @@ use half::f16;
 use nalgebra::DMatrix;
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 
-use crate::cache;
-use crate::error::{AtPath, Error, Result, bad_model};
+use crate::base::cache;
+use crate::base::error::{AtPath, Error, Result, bad_model};
 
 /// Stored in each file, and raised whenever the meaning of a matrix changes.
 const FORMAT: &str = "1";
@@ -93,7 +93,9 @@ impl Matrices {
             (name, TensorView::new(kind, vec![*columns, *rows], bytes).expect("the shape is the matrix's"))
         });
         let notes = notes.iter().cloned().chain([("format", FORMAT.into())]).map(|(key, note)| (key.into(), note));
-        path.parent().into_iter().try_for_each(|folder| std::fs::create_dir_all(folder).at(folder))?;
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder).at(folder)?;
+        }
         cache::write_bytes(path, &safetensors::serialize(views, Some(notes.collect())).map_err(bad_model)?)
     }
 }

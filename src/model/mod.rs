@@ -2,15 +2,16 @@
 
 mod checkpoint;
 mod config;
-mod context;
 mod export;
 mod fitted;
 pub(crate) mod gru;
 mod hub;
+mod kv_cache;
 mod loaded;
 mod manifest;
 mod matrices;
-mod reading;
+mod network;
+mod output;
 mod source;
 mod spelling;
 mod store;
@@ -18,13 +19,13 @@ mod table;
 mod transformer;
 mod vocabulary;
 
-pub(crate) use context::{Cache, Step};
-pub(crate) use fitted::Fitted;
+pub(crate) use fitted::FittedWeights;
+pub(crate) use kv_cache::{KvCache, Step};
 pub use loaded::Model;
 pub use manifest::Manifest;
 pub(crate) use matrices::Matrices;
-pub(crate) use reading::{Head, Reading, log_sum_exp};
+pub(crate) use output::{Head, ModelOutput, log_sum_exp};
 pub use source::Source;
 pub(crate) use spelling::{for_fragments, spellings};
 pub(crate) use store::FORMAT as EXPORT_FORMAT;
-pub(crate) use vocabulary::{Healed, Passage, TokenId, Tokens, Vocabulary};
+pub(crate) use vocabulary::{Healed, PromptText, TokenId, Tokens, Units, Vocabulary};

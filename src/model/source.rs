@@ -1,10 +1,8 @@
 //! What the `model` setting names.
 
-use std::path::Path;
-
 use super::{Manifest, gru};
-use crate::error::Result;
-use crate::settings::is_absolute_folder;
+use crate::base::error::Result;
+use crate::base::model_name::ModelName;
 
 /// Where a model's weights are.
 #[derive(Debug, Clone)]
@@ -18,13 +16,13 @@ pub enum Source {
 impl Source {
     /// The source for the `model` setting.
     pub fn find(model: &str) -> Result<Self> {
-        if model.eq_ignore_ascii_case("gru") {
-            Ok(Self::Gru(None))
-        } else if is_absolute_folder(model) && Path::new(model).join(gru::WEIGHTS).exists() {
-            Ok(Self::Gru(Some(model.into())))
-        } else {
-            Manifest::find(model).map(Self::Transformer)
-        }
+        Ok(match ModelName::parse(model)? {
+            ModelName::Gru => Self::Gru(None),
+            ModelName::Folder(folder) if folder.join(gru::WEIGHTS).exists() => Self::Gru(Some(folder.into())),
+            ModelName::Folder(folder) => Self::Transformer(Manifest::of_folder(folder)),
+            ModelName::Preset(manifest) => Self::Transformer(Manifest::parse(manifest)),
+            ModelName::Hub { repository, revision } => Self::Transformer(Manifest::of_hub(model, repository, revision)),
+        })
     }
 
     /// Whether it can be loaded with no download.

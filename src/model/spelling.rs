@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::TokenId;
-use crate::error::{Error, Result, bad_model};
+use crate::base::error::{Error, Result, bad_model};
 
 /// How SentencePiece writes a space.
 const SPACE: char = '▁';

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::export::Target;
-use super::{Manifest, export};
-use crate::cache;
-use crate::error::{AtPath, Result};
-use crate::progress::Report;
-use crate::settings::Settings;
+use super::Manifest;
+use super::export::{self, Target};
+use crate::base::cache;
+use crate::base::error::{AtPath, Result};
+use crate::base::progress::Report;
+use crate::base::settings::Settings;
 
 /// Changes whenever the exported files do.
 pub(crate) const FORMAT: u32 = 3;

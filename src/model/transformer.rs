@@ -6,14 +6,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::config::Config;
-use super::context::Store;
+use super::gru::Weights;
+use super::kv_cache::Store;
+use super::network::{Batch, Network, PromptStyle};
 use super::table::Table;
 use super::{Head, Step, Vocabulary, export};
-use crate::error::{AtPath, Error, Result};
-use crate::runtime::{Binding, Buffer, Interrupt, Runtime, Session};
+use crate::base::error::{AtPath, Error, Result};
+use crate::runtime::{Buffer, Interrupt, Runtime, Session};
 
 /// What the mask adds to the score of a slot that a token must not see.
 const UNSEEN: f32 = -1e30;
+
+const PROMPT_STYLE: PromptStyle =
+    PromptStyle { max_tokens: usize::MAX, takes_snippets: true, reads_comments: true, learns_imports: false };
 
 pub(super) struct Transformer {
     session: Session,
@@ -29,7 +34,7 @@ impl Transformer {
     pub fn open(runtime: &Runtime, folder: &Path) -> Result<(Self, Head)> {
         let [graph, _, tables, tokenizer, _] = export::FILES.map(|name| folder.join(name));
         let (session, config) = (runtime.open(&graph)?, Config::read(folder)?);
-        let vocabulary = Vocabulary::parse(&crate::workspace::read_model_text(&tokenizer)?)?;
+        let vocabulary = Vocabulary::parse(&crate::base::read::read_model_text(&tokenizer)?)?;
         if config.start as usize >= vocabulary.len() {
             return Err(Error::Model(format!("the tokenizer lacks the start token, {}", config.start)));
         }
@@ -41,20 +46,29 @@ impl Transformer {
         };
         let embeddings = table().at(&tables)?;
         let rows = if config.tie_word_embeddings { embeddings.clone() } else { table().at(&tables)? };
-        let head =
-            Head { vocabulary, rows: Some(rows), width, state_width: width * (1 + config.tapped_layers().len()) };
+        let head = Head {
+            vocabulary,
+            rows: Some(rows),
+            width,
+            state_width: width * (1 + config.tapped_layers().len()),
+            prompt_style: PROMPT_STYLE,
+        };
         let cache_names = (0..config.num_hidden_layers).flat_map(export::cache_names).collect();
         let fused = export::is_fused(&config, runtime.device().is_gpu());
         Ok((Self { session, config, embeddings, cache_names, fused }, head))
     }
+}
 
-    /// The most slots that a cache can have.
-    pub fn positions(&self) -> usize {
-        self.config.positions()
+impl Network for Transformer {
+    fn max_tokens(&self) -> usize {
+        self.config.positions() - 1
     }
 
-    /// Keys and values for `slots` slots, with the start token in the first.
-    pub fn start(&mut self, slots: usize) -> Result<Store> {
+    fn adaptable_weights(&self) -> Option<&Arc<Weights>> {
+        None
+    }
+
+    fn new_store(&mut self, slots: usize) -> Result<Store> {
         let (mut binding, heads, size) =
             (self.session.binding()?, self.config.key_value_heads(), self.config.head_size());
         // The plain graph cuts its first cache down to nothing.
@@ -67,19 +81,14 @@ impl Transformer {
         }
         // The first token's activations are huge. Alone in its pass, it spoils no other token's rounding.
         let start = [Step { token: self.config.start, parent: 0 }];
-        self.run(&mut binding, (&start, 0, 1), 1, &Interrupt::default())?;
-        Ok(Store::Keys(binding.into()))
+        let mut store = Store::Keys(binding.into());
+        self.forward(&mut store, Batch { steps: &start, past: 0, trunk: 1, wanted: 1 }, &Interrupt::default())?;
+        Ok(store)
     }
 
-    /// Reads the `steps` after the first `past`, where the first `trunk` form one chain. Gives the hidden states and the
-    /// logits of the last `wanted`.
-    pub fn run(
-        &mut self,
-        binding: &mut Binding,
-        (steps, past, trunk): (&[Step], usize, usize),
-        wanted: usize,
-        interrupt: &Interrupt,
-    ) -> Result<[Buffer; 2]> {
+    fn forward(&mut self, store: &mut Store, batch: Batch, interrupt: &Interrupt) -> Result<(Option<Buffer>, Buffer)> {
+        let Store::Keys(binding) = store else { unreachable!("a cache is used with the model that made it") };
+        let Batch { steps, past, trunk, wanted } = batch;
         let (total, count) = (steps.len(), steps.len() - past);
         let (mut mask, mut positions) = (vec![UNSEEN; count * total], Vec::with_capacity(count));
         for (row, mut slot) in mask.chunks_mut(total).zip(past..) {
@@ -99,7 +108,8 @@ impl Transformer {
             binding.set("mask", &[1, 1, count, total], mask)?;
             binding.set("last", &[1], vec![total as i32 - 1])?;
             binding.set("total", &[1], vec![total as i32])?;
-            return self.session.run(binding, ["hidden", "logits"], interrupt);
+            let [hidden, logits] = self.session.run(binding, ["hidden", "logits"], interrupt)?;
+            return Ok((Some(hidden), logits));
         }
         let group = self.config.num_attention_heads / self.config.key_value_heads();
         binding.set("mask", &[group * count, total], mask.repeat(group))?;
@@ -111,6 +121,6 @@ impl Transformer {
             return Err(Error::Runtime("the model's results are not numbers".into()));
         }
         self.cache_names.iter().zip(&results[2..]).try_for_each(|([past, _], buffer)| binding.bind(past, buffer))?;
-        Ok([results[0].clone(), results[1].clone()])
+        Ok((Some(results[0].clone()), results[1].clone()))
     }
 }

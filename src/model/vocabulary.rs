@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 use tokenizers::{EncodeOptions, Tokenizer};
 
 use super::spelling::{self, Spelling};
-use crate::error::{Error, Result, bad_model};
-use crate::memory::recall::Units;
+use crate::base::error::{Error, Result, bad_model};
 
 pub(crate) type TokenId = u32;
 
@@ -51,14 +50,14 @@ pub(crate) struct Healed {
 
 /// A prompt up to the start of a line.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Passage {
+pub(crate) struct PromptText {
     /// The first tokens, which may be control tokens.
     pub lead: Vec<TokenId>,
     /// The text after them.
     pub text: String,
 }
 
-impl Passage {
+impl PromptText {
     /// The prompt that ends in `typed`.
     pub fn heal(&self, vocabulary: &Vocabulary, typed: &str) -> Healed {
         let Healed { tokens, pending } = vocabulary.heal(&format!("{}{typed}", self.text));
@@ -198,6 +197,13 @@ impl<'a> Tokens<'a> {
     pub fn new(vocabulary: &'a Vocabulary) -> Self {
         Self { vocabulary, known: FxHashMap::default() }
     }
+}
+
+/// Cuts text into the units that the memory's votes are counted in: a model's tokens, or with no model, parts of words.
+pub(crate) trait Units {
+    /// The unit that `text` starts with.
+    fn first(&mut self, text: &[u8]) -> Option<u32>;
+    fn bytes(&self, unit: u32) -> &[u8];
 }
 
 impl Units for Tokens<'_> {

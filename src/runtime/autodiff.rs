@@ -68,18 +68,18 @@ impl Graph {
 
     /// `−Σ targets · log softmax(logits)`, with the softmax along each row.
     pub fn cross_entropy(&self, logits: Value, targets: Value) -> Value {
-        let chances = self.op("Softmax", &[logits]);
-        let gradient = self.sub(self.mul(chances, self.sum(targets, 1)), targets);
-        self.log_loss(self.mul(self.log_chances(chances), targets), logits, gradient)
+        let probabilities = self.op("Softmax", &[logits]);
+        let gradient = self.sub(self.mul(probabilities, self.sum(targets, 1)), targets);
+        self.log_loss(self.mul(self.log_probabilities(probabilities), targets), logits, gradient)
     }
 
-    /// `value` in the shape of `like`. Made from constants and shapes alone, it would be placed on the processor.
+    /// `value` in the shape of `like`. Made from constants and shapes alone, it would be placed on the CPU.
     fn filled(&self, like: Value, value: f32) -> Value {
         self.add(self.scale(like, 0.0), self.scalar(value))
     }
 
-    fn log_chances(&self, chances: Value) -> Value {
-        self.op("Log", &[self.add(chances, self.scalar(1e-30))])
+    fn log_probabilities(&self, probabilities: Value) -> Value {
+        self.op("Log", &[self.add(probabilities, self.scalar(1e-30))])
     }
 
     /// `−Σ terms`, whose `gradient` for `logits` is known.
@@ -91,11 +91,11 @@ impl Graph {
 
     /// [`Self::cross_entropy`] for one label in each row, given as a column. It makes far fewer passes over `logits`.
     pub fn surprisal(&self, logits: Value, labels: Value) -> Value {
-        let chances = self.op("Softmax", &[logits]);
-        let [picked] = self.node("GatherElements", &[chances, labels], &[("axis", Attribute::Int(1))]);
+        let probabilities = self.op("Softmax", &[logits]);
+        let [picked] = self.node("GatherElements", &[probabilities, labels], &[("axis", Attribute::Int(1))]);
         let ones = self.filled(picked, -1.0);
-        let gradient = self.scatter_add(chances, 1, labels, ones);
-        self.log_loss(self.log_chances(picked), logits, gradient)
+        let gradient = self.scatter_add(probabilities, 1, labels, ones);
+        self.log_loss(self.log_probabilities(picked), logits, gradient)
     }
 
     fn scatter_add(&self, a: Value, axis: i64, places: Value, values: Value) -> Value {

@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 use super::graph::Graph;
 use super::library::{self, Package};
 use super::{Buffer, Interrupt, Session};
-use crate::error::{Error, Result};
-use crate::progress::Report;
-use crate::settings::{Device, Settings};
+use crate::base::error::{Error, Result};
+use crate::base::progress::Report;
+use crate::base::settings::{Device, Settings};
 
 const WEBGPU: &str = "WebGpuExecutionProvider";
 
@@ -42,7 +42,7 @@ pub struct Runtime {
 impl Runtime {
     /// Turns the runtime's telemetry off through the environment, which is the only switch that it reads as it loads.
     ///
-    /// [`Runtime::load`] calls this too, and it then changes nothing. A program with threads of its own should call
+    /// The engine calls this too, and it then changes nothing. A program with threads of its own should call
     /// it first in `main`, or be started with `ORT_DISABLE_TELEMETRY=1`.
     pub fn disable_telemetry() {
         if std::env::var_os("ORT_DISABLE_TELEMETRY").is_none_or(|value| value != "1") {
@@ -52,8 +52,8 @@ impl Runtime {
         }
     }
 
-    /// Loads the shared library, once in a process. Graphs will run on the processor, on `threads` threads.
-    pub fn load(library: &Path, threads: usize) -> Result<Self> {
+    /// Loads the shared library, once in a process. Graphs will run on the CPU, on `threads` threads.
+    pub(crate) fn load(library: &Path, threads: usize) -> Result<Self> {
         let mut loaded = LOADED.lock();
         if loaded.is_none() {
             Self::disable_telemetry();
@@ -68,7 +68,7 @@ impl Runtime {
 
     /// The library that `settings` call for, fetched if need be. CUDA has a build of its own, which `auto` takes only
     /// once it has been fetched.
-    pub fn library(settings: &Settings, report: Report) -> Result<PathBuf> {
+    pub(crate) fn library(settings: &Settings, report: Report) -> Result<PathBuf> {
         let cuda = |offline| Package::of(Device::Cuda).ensure(offline, report);
         match (library::named()?, settings.device) {
             (None, Device::Cuda) => cuda(settings.is_offline()),
@@ -77,18 +77,18 @@ impl Runtime {
         }
     }
 
-    /// The runtime on the processor, whatever device the settings name.
-    pub(crate) fn processor(settings: &Settings, report: Report) -> Result<Self> {
+    /// The runtime on the CPU, whatever device the settings name.
+    pub(crate) fn cpu(settings: &Settings, report: Report) -> Result<Self> {
         Self::load(&Self::library(settings, report)?, settings.thread_count())
     }
 
-    /// The runtime on the device that the settings name. For `auto` that is the processor.
+    /// The runtime on the device that the settings name. For `auto` that is the CPU.
     pub(crate) fn ensure(settings: &Settings, report: Report) -> Result<Self> {
-        let (processor, device) = (Self::processor(settings, report)?, settings.device);
+        let (cpu, device) = (Self::cpu(settings, report)?, settings.device);
         if !device.is_gpu() {
-            return Ok(processor);
+            return Ok(cpu);
         }
-        let mut runtime = Self { device, ..processor };
+        let mut runtime = Self { device, ..cpu };
         let courier = runtime.register(settings, report).and_then(|()| {
             let g = Graph::new();
             g.output("out", g.op("Identity", &[g.input::<f32>("in")]));
@@ -138,7 +138,7 @@ impl Runtime {
     }
 
     /// Where its graphs run. Never [`Device::Auto`].
-    pub fn device(&self) -> Device {
+    pub(crate) fn device(&self) -> Device {
         self.device
     }
 
@@ -161,7 +161,7 @@ impl Runtime {
             .with_config_entry("session.force_spinning_stop", "1")?;
         match self.device {
             Device::Auto | Device::Cpu => Ok(builder),
-            // This provider computes shapes on the processor, so it cannot be forbidden the processor altogether.
+            // This provider computes shapes on the CPU, so it cannot be forbidden the CPU altogether.
             Device::Cuda => {
                 let provider = ort::ep::CUDA::default().with_tf32(false).build().error_on_failure();
                 Ok(builder.with_execution_providers([provider])?)

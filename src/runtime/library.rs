@@ -8,10 +8,10 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
-use crate::cache;
-use crate::error::{AtPath, Error, Result};
-use crate::progress::{Progress, Report};
-use crate::settings::Device;
+use crate::base::cache;
+use crate::base::error::{AtPath, Error, Result};
+use crate::base::progress::{Progress, Report};
+use crate::base::settings::Device;
 
 /// The libraries for one device.
 #[derive(Deserialize)]

@@ -3,11 +3,10 @@
 mod autodiff;
 mod environment;
 pub(crate) mod graph;
-pub mod library;
+mod library;
 pub(crate) mod optimiser;
 mod proto;
 mod session;
 
 pub use environment::Runtime;
-pub use session::Interrupt;
-pub(crate) use session::{Binding, Buffer, Session};
+pub(crate) use session::{Binding, Buffer, Interrupt, Session};

@@ -10,8 +10,8 @@ use ort::value::{DynValue, PrimitiveTensorElementType, Tensor};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::error::{Error, Result};
-use crate::settings::Device;
+use crate::base::error::{Error, Result};
+use crate::base::settings::Device;
 
 impl<R> From<ort::Error<R>> for Error {
     fn from(error: ort::Error<R>) -> Self {
@@ -84,7 +84,7 @@ impl Session {
         Ok(Binding { inner: self.inner.create_binding()?, bound: FxHashMap::default(), _session: self.inner.inner() })
     }
 
-    /// Makes one buffer both an input and an output, so that runs update it in place. Only for the processor: a GPU
+    /// Makes one buffer both an input and an output, so that runs update it in place. Only for the CPU: a GPU
     /// would work on a copy, and give wrong results from the second run on.
     pub fn share(&self, binding: &mut Binding, input: &str, output: &str, shape: &[usize]) -> Result<()> {
         assert!(!self.device.is_gpu());

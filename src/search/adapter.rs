@@ -9,12 +9,12 @@ use super::encoder::{Encoder, Vector, WIDTH};
 use super::pool::{FEATURES, Lexicon, Pool, Query, Terms};
 use super::{Pair, words};
 use crate::adapt::meta::Adaptable;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::progress::Report;
+use crate::base::threads;
 use crate::model::Matrices;
-use crate::progress::Report;
 use crate::runtime::optimiser::{Adam, Recipe};
 use crate::runtime::{Interrupt, Runtime};
-use crate::threads;
 
 /// Scores are this many times what the weights give, so that one rate suits both `M` and `w`.
 const GAIN: f32 = 10.0;

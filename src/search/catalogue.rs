@@ -11,9 +11,9 @@ use super::adapter::{Adapter, Example};
 use super::encoder::{Encoder, Vector};
 use super::pool::{Lexicon, Pool, Query, Terms};
 use super::{Entry, words};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::document::syntax::Kind;
 use crate::memory::Origin;
-use crate::syntax::Kind;
 
 /// The weight of a doc comment's vector, beside the code's, in the one that is searched.
 const SUMMARY_SHARE: f32 = 0.6;
@@ -25,7 +25,7 @@ const READY_SHARE: f32 = 0.9;
 pub(super) struct Vectors(pub Vector, Option<Vector>);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Card {
+pub(super) struct IndexedEntry {
     pub entry: Arc<Entry>,
     pub vectors: Option<Vectors>,
 }
@@ -50,7 +50,7 @@ impl Vectors {
     }
 }
 
-impl Card {
+impl IndexedEntry {
     pub fn with_terms(self, lexicon: &mut Lexicon) -> (Self, Terms) {
         let terms = lexicon.snippet(self.entry.title(), &format!("{}\n{}", self.entry.code, self.entry.summary));
         (self, terms)
@@ -73,7 +73,7 @@ pub(crate) struct Match {
 }
 
 pub(super) struct Catalogue {
-    pool: Pool<(Arc<Path>, Card)>,
+    pool: Pool<(Arc<Path>, IndexedEntry)>,
     /// What each file's definitions were read from, and their numbers in the pool.
     files: FxHashMap<PathBuf, (Origin, Vec<usize>)>,
     /// The definitions that have no vectors yet.
@@ -94,11 +94,12 @@ impl Catalogue {
         self.files.get(path).map(|file| file.0)
     }
 
-    /// Every file in the order of the paths, with its origin and its cards.
-    pub fn files(&self) -> Vec<(PathBuf, Origin, Vec<Card>)> {
-        let cards =
+    /// Every file in the order of the paths, with its origin and its entries.
+    pub fn files(&self) -> Vec<(PathBuf, Origin, Vec<IndexedEntry>)> {
+        let indexed_entries =
             |numbers: &[usize]| numbers.iter().filter_map(|&at| Some(self.pool.get(at)?.item.1.clone())).collect();
-        let mut files: Vec<_> = self.files.iter().map(|(path, file)| (path.clone(), file.0, cards(&file.1))).collect();
+        let mut files: Vec<_> =
+            self.files.iter().map(|(path, file)| (path.clone(), file.0, indexed_entries(&file.1))).collect();
         files.sort_by(|a, b| a.0.cmp(&b.0));
         files
     }
@@ -107,7 +108,7 @@ impl Catalogue {
         self.files.iter().filter(|(path, file)| wanted(path, file.0)).map(|(path, _)| path.clone()).collect()
     }
 
-    pub fn remove(&mut self, path: &Path) -> Vec<Card> {
+    pub fn remove(&mut self, path: &Path) -> Vec<IndexedEntry> {
         let numbers = self.files.remove(path).map(|file| file.1).unwrap_or_default();
         for number in &numbers {
             self.unencoded.remove(number);
@@ -116,19 +117,23 @@ impl Catalogue {
     }
 
     /// Replaces a file's definitions. Those that have not changed keep their vectors.
-    pub fn put(&mut self, path: &Path, origin: Origin, cards: Vec<(Card, Terms)>) {
+    pub fn put(&mut self, path: &Path, origin: Origin, indexed_entries: Vec<(IndexedEntry, Terms)>) {
         let (old, shared) = (self.remove(path), Arc::<Path>::from(path));
-        let old: FxHashMap<_, _> =
-            old.iter().map(|card| ((&card.entry.code, &card.entry.summary), &card.vectors)).collect();
-        let insert = |(mut card, terms): (Card, Terms)| {
-            card.vectors =
-                card.vectors.or_else(|| old.get(&(&card.entry.code, &card.entry.summary)).and_then(|&old| old.clone()));
-            let searched = card.vectors.as_ref().map(Vectors::searched);
-            let (lacks, number) = (searched.is_none(), self.pool.insert(terms, searched, (shared.clone(), card)));
+        let old: FxHashMap<_, _> = old
+            .iter()
+            .map(|indexed_entry| ((&indexed_entry.entry.code, &indexed_entry.entry.summary), &indexed_entry.vectors))
+            .collect();
+        let insert = |(mut indexed_entry, terms): (IndexedEntry, Terms)| {
+            indexed_entry.vectors = indexed_entry.vectors.or_else(|| {
+                old.get(&(&indexed_entry.entry.code, &indexed_entry.entry.summary)).and_then(|&old| old.clone())
+            });
+            let searched = indexed_entry.vectors.as_ref().map(Vectors::searched);
+            let (lacks, number) =
+                (searched.is_none(), self.pool.insert(terms, searched, (shared.clone(), indexed_entry)));
             self.unencoded.extend(lacks.then_some(number));
             number
         };
-        let numbers = cards.into_iter().map(insert).collect();
+        let numbers = indexed_entries.into_iter().map(insert).collect();
         self.files.insert(path.to_owned(), (origin, numbers));
     }
 
@@ -158,17 +163,21 @@ impl Catalogue {
 
     /// The first `most` definitions that are `wanted`.
     pub fn any(&self, most: usize, wanted: impl Fn(&Path, &Entry) -> bool) -> Vec<Arc<Entry>> {
-        let cards = self.pool.iter().map(|(_, snippet)| &snippet.item).filter(|(path, card)| wanted(path, &card.entry));
-        cards.take(most).map(|(_, card)| card.entry.clone()).collect()
+        let indexed_entries = self
+            .pool
+            .iter()
+            .map(|(_, snippet)| &snippet.item)
+            .filter(|(path, indexed_entry)| wanted(path, &indexed_entry.entry));
+        indexed_entries.take(most).map(|(_, indexed_entry)| indexed_entry.entry.clone()).collect()
     }
 
     /// The best matches first. Equal ones are in the order of their places.
     pub fn rank(&self, query: &Query, adapter: &Adapter, wanted: impl Fn(&Path, &Entry) -> bool) -> Vec<Match> {
         let found = |(number, score): (usize, f32)| {
-            let (path, card) = &self.pool.get(number)?.item;
-            Some(Match { path: path.clone(), entry: card.entry.clone(), score })
+            let (path, indexed_entry) = &self.pool.get(number)?.item;
+            Some(Match { path: path.clone(), entry: indexed_entry.entry.clone(), score })
         };
-        let ranked = self.pool.rank(query, adapter, |(path, card)| wanted(path, &card.entry));
+        let ranked = self.pool.rank(query, adapter, |(path, indexed_entry)| wanted(path, &indexed_entry.entry));
         let mut matches: Vec<Match> = ranked.into_iter().filter_map(found).collect();
         matches.sort_by(|a, b| {
             b.score.total_cmp(&a.score).then_with(|| (&a.path, a.entry.line).cmp(&(&b.path, b.entry.line)))

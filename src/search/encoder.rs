@@ -1,4 +1,4 @@
-//! The pretrained sentence encoder. It always runs on the processor, one text at a time, so that a text's vector does
+//! The pretrained sentence encoder. It always runs on the CPU, one text at a time, so that a text's vector does
 //! not depend on what it was batched with.
 
 use std::path::PathBuf;
@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use tokenizers::{EncodeOptions, Tokenizer};
 
 use super::words;
-use crate::error::{Result, bad_model};
+use crate::base::cache;
+use crate::base::error::{Result, bad_model};
+use crate::base::progress::Report;
+use crate::base::read::read_model_text;
+use crate::base::settings::Settings;
 use crate::model::{Manifest, for_fragments};
-use crate::progress::Report;
 use crate::runtime::{Interrupt, Runtime, Session};
-use crate::{Settings, cache, workspace};
 
 pub(crate) const WIDTH: usize = 384;
 /// The tokens that start and end a text.
@@ -59,11 +61,11 @@ pub(crate) struct Encoder {
 impl Encoder {
     /// Loads the runtime and the encoder, fetching what is not cached.
     pub fn load(settings: &Settings, report: Report) -> Result<Self> {
-        let runtime = Runtime::processor(settings, report)?.with_threads(1);
+        let runtime = Runtime::cpu(settings, report)?.with_threads(1);
         let manifest = Manifest::parse(include_str!("../../models/minilm/manifest.toml"));
         let folder = cache::lock_reporting(&manifest.folder()?, report)
             .and_then(|_lock| manifest.checkpoint(settings.is_offline(), report))?;
-        let tokenizer = for_fragments(&workspace::read_model_text(&folder.join("tokenizer.json"))?)?;
+        let tokenizer = for_fragments(&read_model_text(&folder.join("tokenizer.json"))?)?;
         let graph = folder.join("onnx-model_quantized.onnx");
         // One for the index and one for queries.
         let idle = Mutex::new(vec![runtime.open(&graph)?, runtime.open(&graph)?]);

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::base::text;
 use crate::document::Document;
+use crate::document::syntax::{Definition, Kind, SHARED};
 use crate::memory::learnable;
-use crate::syntax::{Definition, Kind};
-use crate::text;
 use crate::workspace::secrets::{self, WITHHELD};
 
 /// How much of a definition's code is kept. What a long one does shows near its start.
@@ -37,10 +37,9 @@ pub(crate) struct Entry {
 /// The first sentence of a doc comment, without markup, and the tag that it came after.
 pub(crate) fn first_sentence(comment: &str) -> (String, String) {
     static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-        let marks = r#"^\s*(/\*+!?|\*+/|\*+|//+!?|--+|#+|[rRuU]?("""|'''|"|'))|(\*+/|"""|''')\s*$"#;
+        let marks = &*format!("{}|{}", SHARED.comment_marks, SHARED.docstring_marks);
         let markup = r"\{@\w+\s+#?([^}]*)\}|</?(?:p|code|b|i|em|tt|br|a|strong)\b[^>]*>|:\w+:`|`";
-        [marks, r"^[@\\](notice|dev|brief)\s+", markup, r"[.!?](\s+[^a-z]|$)"]
-            .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+        [marks, r"^[@\\](notice|dev|brief)\s+", markup, r"[.!?](\s+[^a-z]|$)"].map(text::pattern)
     });
     let [marks, lead, markup, stop] = &*PATTERNS;
     let is_title = |line: &String| line.starts_with("@title") || line.starts_with("@author");
@@ -100,7 +99,7 @@ impl Entry {
             let line = starts.partition_point(|&start| start <= definition.name.start) - 1;
             // A name on a line that may not be learned from, such as minified code, is left out with it.
             let end = starts.get(line + 1).copied().unwrap_or(source.len());
-            (end - starts[line] <= crate::limits::LEARNED_LINE_BYTES).then_some(())?;
+            (end - starts[line] <= crate::base::limits::LEARNED_LINE_BYTES).then_some(())?;
             let (code, whole) = bare_code(source, &definition, &comments);
             let (summary, tag) = definition
                 .doc
@@ -108,8 +107,7 @@ impl Entry {
                 .map(|doc| first_sentence(&source[doc].replace(WITHHELD, "")))
                 .unwrap_or_default();
             let (name, has_body) = (source[definition.name.clone()].replace(WITHHELD, " "), definition.body.is_some());
-            let before_name =
-                source[starts[line]..definition.name.start].trim_start_matches('\u{feff}').replace(WITHHELD, " ");
+            let before_name = text::without_bom(&source[starts[line]..definition.name.start]).replace(WITHHELD, " ");
             let (kind, line, whole) = (definition.kind, line as u32, whole && has_body);
             Some((Self { kind, name, line, before_name, code, whole, has_body, summary, tag }, definition))
         };
@@ -138,7 +136,7 @@ impl Entry {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::syntax::Language;
+    use crate::document::syntax::Language;
 
     #[test]
     fn the_first_sentence_has_no_markup() {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Match, words};
-use crate::syntax::Kind;
-use crate::text;
+use crate::base::text;
+use crate::document::syntax::Kind;
 
 const EXCERPT_LINES: usize = 4;
 

@@ -6,10 +6,12 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
-use crate::error::{Error, Result};
-use crate::progress::Report;
-use crate::syntax::Kind;
-use crate::{corpus, threads, workspace};
+use crate::base::error::{Error, Result};
+use crate::base::progress::Report;
+use crate::base::read::read_model_text;
+use crate::base::threads;
+use crate::document::syntax::Kind;
+use crate::workspace::corpus;
 
 /// A query, and the code that answers it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,8 +31,9 @@ pub struct Pair {
 impl Pair {
     /// The pairs in a file of JSON Lines. Blank lines are passed over, and a bad one is named by its number.
     pub fn read(path: &Path) -> Result<Vec<Self>> {
-        let text = workspace::read_model_text(path)?;
-        let lines = crate::text::lines(&text).map(|line| text[line].trim()).zip(1..).filter(|line| !line.0.is_empty());
+        let text = read_model_text(path)?;
+        let lines =
+            crate::base::text::lines(&text).map(|line| text[line].trim()).zip(1..).filter(|line| !line.0.is_empty());
         let parse = |(line, number): (&str, usize)| {
             let fault =
                 |why: &str| Error::Input(format!("{}:{number}: line {number} is not a pair: {why}", path.display()));

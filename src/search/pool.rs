@@ -116,7 +116,9 @@ impl<T> Pool<T> {
 
     pub fn insert(&mut self, terms: Terms, vector: Option<Vector>, item: T) -> usize {
         let number = self.free.pop().unwrap_or_else(|| (self.snippets.push(None), self.snippets.len() - 1).1);
-        terms.distinct.iter().for_each(|&term| *self.counts.entry(term).or_default() += 1);
+        for &term in terms.distinct.iter() {
+            *self.counts.entry(term).or_default() += 1;
+        }
         self.scorer.upsert(&number, weigh(&terms.all, USUAL_TERMS));
         self.snippets[number] = Some(Snippet { terms, vector, item });
         number
@@ -124,7 +126,9 @@ impl<T> Pool<T> {
 
     pub fn remove(&mut self, number: usize) -> Option<T> {
         let snippet = self.snippets[number].take()?;
-        snippet.terms.distinct.iter().for_each(|&term| *self.counts.entry(term).or_default() -= 1);
+        for &term in snippet.terms.distinct.iter() {
+            *self.counts.entry(term).or_default() -= 1;
+        }
         self.scorer.remove(&number);
         self.free.push(number);
         Some(snippet.item)
@@ -178,7 +182,9 @@ impl<T> Pool<T> {
     /// Each snippet's BM25 for `terms`, as a share of the best.
     fn bm25(&self, terms: &[Term]) -> Vec<f32> {
         let (matches, mut shares) = (self.scorer.matches(&weigh(terms, USUAL_TERMS)), vec![0.0; self.snippets.len()]);
-        matches.iter().for_each(|found| shares[found.id] = found.score / matches[0].score);
+        for found in matches.iter() {
+            shares[found.id] = found.score / matches[0].score;
+        }
         shares
     }
 
@@ -222,7 +228,9 @@ impl<T> Pool<T> {
         candidates.sort_by_key(|found| found.0);
         candidates.dedup_by_key(|found| found.0);
         let weights = weigh(&query.terms.all, USUAL_TERMS);
-        candidates.iter_mut().for_each(|found| found.1 = self.scorer.score(&found.0, &weights).unwrap_or(0.0));
+        for found in candidates.iter_mut() {
+            found.1 = self.scorer.score(&found.0, &weights).unwrap_or(0.0);
+        }
         let most = candidates.iter().map(|found| found.1).fold(f32::MIN_POSITIVE, f32::max);
         for (number, score) in &mut candidates {
             let features = self.get(*number).map(|snippet| self.features(&query.terms, &snippet.terms, *score / most));

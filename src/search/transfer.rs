@@ -4,8 +4,8 @@ use nalgebra::{DMatrix, DVector};
 
 use super::adapter::{self, Adapter};
 use super::encoder::{Vector, WIDTH};
-use crate::error::Result;
-use crate::settings::{Search, When};
+use crate::base::error::Result;
+use crate::base::settings::{Search, When};
 
 /// The domains whose adapters beat the meta-learned start on the code that is nearest to them.
 const WINNERS: [&str; 1] = ["solidity"];

@@ -7,6 +7,8 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::base::text;
+
 /// The stem of a word, by its hash.
 pub(crate) type Term = u32;
 
@@ -18,37 +20,12 @@ const STOP_WORDS: [&str; 32] = [
 
 /// The parts of the names in `text`, its numbers and its comparisons, in lower case.
 pub(crate) fn split(text: &str) -> Vec<String> {
-    #[derive(PartialEq, Clone, Copy)]
-    enum Class {
-        Upper,
-        Lower,
-        Digit,
-        Comparison,
-        Other,
-    }
-    let text = &text.nfc().collect::<String>();
-    let class = |letter: char| match letter {
-        '<' | '>' | '!' | '=' => Class::Comparison,
-        _ if letter.is_uppercase() => Class::Upper,
-        _ if letter.is_alphabetic() => Class::Lower,
-        _ if letter.is_numeric() => Class::Digit,
-        _ => Class::Other,
-    };
-    let (letters, mut words, mut start) =
-        (text.char_indices().map(|(at, c)| (at, class(c))).collect::<Vec<_>>(), vec![], 0);
-    for (index, &(_, this)) in letters.iter().enumerate() {
-        let [next, after] = [1, 2].map(|ahead| letters.get(index + ahead).map_or(Class::Other, |letter| letter.1));
-        let joined = match (this, next) {
-            (Class::Upper, Class::Upper) => after != Class::Lower,
-            (Class::Upper, Class::Lower) => true,
-            _ => this == next && this != Class::Other,
-        };
-        if !joined {
-            let end = letters.get(index + 1).map_or(text.len(), |letter| letter.0);
-            let word = &text[std::mem::replace(&mut start, end)..end];
-            if this != Class::Other && (this != Class::Comparison || ["<", ">", "<=", ">=", "!="].contains(&word)) {
-                words.push(word.to_lowercase());
-            }
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| text::pattern("[<>!=]+|[^<>!=]+"));
+    let mut words = Vec::new();
+    for run in SIGNS.find_iter(&text.nfc().collect::<String>()) {
+        match run.as_str() {
+            comparison @ ("<" | ">" | "<=" | ">=" | "!=") => words.push(comparison.to_owned()),
+            other => words.extend(text::name_parts(other).map(str::to_lowercase)),
         }
     }
     words
@@ -70,8 +47,7 @@ pub(crate) fn defined_name(code: &str) -> &str {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let defines =
             r"\b(?:contract|library|interface|modifier)\s+(\w+)|([@#\[]?)([\p{L}_][\w.]*)\s*(?:<[^()]*>)?\s*\(";
-        [r"(?i)^\W*(select|with|insert|update|delete)\s", defines]
-            .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+        [r"(?i)^\W*(select|with|insert|update|delete)\s", defines].map(text::pattern)
     });
     let head = &code[..code.floor_char_boundary(600)];
     let names = PATTERNS[1].captures_iter(head).filter(|found| found.get(2).is_none_or(|mark| mark.is_empty()));

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::{self, pattern};
+use crate::base::text::{self, pattern};
 
 /// How much of a file's start can say that it is generated.
 const HEADER_BYTES: usize = 1_500;

@@ -1,7 +1,9 @@
 //! Which files may be read, and reading them.
 
+pub mod corpus;
+pub mod edit_log;
 mod generated;
-mod read;
+mod root;
 pub(crate) mod secrets;
 pub(crate) mod stored;
 mod tracker;
@@ -11,11 +13,9 @@ mod watch;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::generated::is_generated;
-pub(crate) use self::read::read_model_text;
-pub use self::read::{read_source, read_text};
-pub(crate) use self::tracker::Tracker;
+pub(crate) use self::root::{FileList, Root};
 pub(crate) use self::walk::{Stamp, list};
-use crate::syntax;
+use crate::document::syntax;
 
 /// What marks the top of a checkout.
 const CHECKOUTS: [&str; 3] = [".git", ".hg", ".jj"];

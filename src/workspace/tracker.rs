@@ -9,17 +9,16 @@ use ignore::IncrementalIgnore;
 
 use super::walk::{self, Listing, Stamp};
 use super::watch::{Changes, Watch};
-use crate::limits;
+use crate::base::limits;
 
 /// A folder that changed this shortly before a walk may have changed again before it was watched.
 const RECENT: Duration = Duration::from_secs(2);
 
-pub(crate) struct Tracker {
+pub(super) struct Tracker {
     root: PathBuf,
     /// Folders that are left out.
-    fenced: Vec<PathBuf>,
+    excluded: Vec<PathBuf>,
     files: BTreeMap<PathBuf, Stamp>,
-    bytes: u64,
     folders: BTreeSet<PathBuf>,
     rules: IncrementalIgnore,
     changes: Arc<Changes>,
@@ -28,13 +27,12 @@ pub(crate) struct Tracker {
 
 impl Tracker {
     /// Nothing is listed until the first [`Self::refresh`]. `on_change` is called, on another thread, when one is due.
-    pub fn new(root: &Path, fenced: Vec<PathBuf>, on_change: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn new(root: &Path, excluded: Vec<PathBuf>, on_change: impl Fn() + Send + Sync + 'static) -> Self {
         let changes = Arc::new(Changes::new(root, on_change));
         Self {
             root: root.to_owned(),
-            fenced,
+            excluded,
             files: BTreeMap::new(),
-            bytes: 0,
             folders: BTreeSet::new(),
             rules: walk::ignore_rules(root, true),
             watch: Watch::new(&changes),
@@ -46,23 +44,18 @@ impl Tracker {
         &self.files
     }
 
-    /// The size of all the files.
-    pub fn bytes(&self) -> usize {
-        self.bytes as usize
-    }
-
     /// Lists files of the same kind as `file` too. True if they were not listed before, so that a refresh is due.
     pub fn want_like(&mut self, file: &Path) -> bool {
         let is_new = !self.changes.is_wanted(file);
         if is_new {
             self.changes.kinds.lock().insert(super::kind(file));
-            self.doubt(&self.root);
+            self.invalidate(&self.root);
         }
         is_new
     }
 
     /// Has the next refresh look at `path`, whether or not a change was seen there.
-    pub fn doubt(&self, path: &Path) {
+    pub fn invalidate(&self, path: &Path) {
         self.changes.paths.lock().insert(path.to_owned());
     }
 
@@ -95,8 +88,8 @@ impl Tracker {
         let is_in_listed_folder = path.parent().is_some_and(|parent| self.folders.contains(parent));
         let is_allowed =
             is_in_listed_folder && inside.is_ok_and(|inside| !self.rules.matched(inside, found.is_dir()).is_ignore());
-        if path == self.root || (is_allowed && found.is_dir() && !walk::is_fenced(path, &self.fenced)) {
-            return walk::list(&self.root, path, &self.fenced, |file| self.changes.is_wanted(file));
+        if path == self.root || (is_allowed && found.is_dir() && !walk::is_excluded(path, &self.excluded)) {
+            return walk::list(&self.root, path, &self.excluded, |file| self.changes.is_wanted(file));
         }
         let stamp = Stamp::if_readable(path, &found).filter(|_| is_allowed && self.changes.is_wanted(path));
         Listing { files: Vec::from_iter(stamp.map(|stamp| (path.to_owned(), stamp))), folders: Vec::new() }
@@ -125,12 +118,11 @@ impl Tracker {
         let gone: Vec<PathBuf> =
             old.filter(|old| files.binary_search_by(|file| file.0.cmp(old)).is_err()).cloned().collect();
         for path in gone {
-            self.bytes -= self.files.remove(&path).map_or(0, |stamp| stamp.bytes);
+            self.files.remove(&path);
             changed.insert(path);
         }
         for (path, stamp) in files {
             let old = self.files.insert(path.clone(), stamp);
-            self.bytes = self.bytes + stamp.bytes - old.map_or(0, |old| old.bytes);
             changed.extend((old != Some(stamp)).then_some(path));
         }
     }
@@ -159,12 +151,11 @@ mod tests {
                 _ => fs::create_dir_all(&folder).map(|()| top),
             };
             if let Ok(path) = changed {
-                tracker.doubt(&path.components().collect::<PathBuf>());
+                tracker.invalidate(&path.components().collect::<PathBuf>());
             }
             tracker.refresh();
             let whole = walk::list(root, root, &[], |path| path.extension().is_some_and(|ending| ending == "py"));
             assert_eq!(Vec::from_iter(tracker.files.clone()), whole.files, "step {step}");
-            assert_eq!(tracker.bytes, whole.files.iter().map(|file| file.1.bytes).sum::<u64>());
         }
     }
 }

@@ -8,7 +8,7 @@ use ignore::{IncrementalIgnore, WalkBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::secrets;
-use crate::limits;
+use crate::base::limits;
 
 /// The files in any folder that say what is ignored below it.
 pub(super) const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", ".attuneignore"];
@@ -84,17 +84,17 @@ pub(super) fn outer_ignore_files(root: &Path) -> Vec<PathBuf> {
 }
 
 /// Whether a folder inside a root is left out whatever the ignore files say.
-pub(super) fn is_fenced(folder: &Path, fenced: &[PathBuf]) -> bool {
-    folder.ends_with("node_modules") || fenced.iter().any(|other| other == folder) || is_worktree(folder)
+pub(super) fn is_excluded(folder: &Path, excluded: &[PathBuf]) -> bool {
+    folder.ends_with("node_modules") || excluded.iter().any(|other| other == folder) || is_worktree(folder)
 }
 
-/// The files from `start` down that `wanted` accepts, outside the `fenced` folders of `root`. Links are never followed.
-pub(crate) fn list(root: &Path, start: &Path, fenced: &[PathBuf], wanted: impl Fn(&Path) -> bool) -> Listing {
-    let (mut listing, mut walker, fenced) = (Listing::default(), walker(root, start), fenced.to_vec());
+/// The files from `start` down that `wanted` accepts, outside the `excluded` folders of `root`. Links are never followed.
+pub(crate) fn list(root: &Path, start: &Path, excluded: &[PathBuf], wanted: impl Fn(&Path) -> bool) -> Listing {
+    let (mut listing, mut walker, excluded) = (Listing::default(), walker(root, start), excluded.to_vec());
     let is_folder = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_dir());
     walker
         .sort_by_file_name(Ord::cmp)
-        .filter_entry(move |entry| !is_folder(entry) || !is_fenced(entry.path(), &fenced));
+        .filter_entry(move |entry| !is_folder(entry) || !is_excluded(entry.path(), &excluded));
     for entry in walker.build().flatten() {
         if is_folder(&entry) {
             listing.folders.push(entry.into_path());

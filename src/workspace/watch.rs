@@ -10,8 +10,8 @@ use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
 use super::walk::{IGNORE_FILES, Stamp, outer_ignore_files};
-use crate::syntax::Language;
-use crate::threads;
+use crate::base::threads;
+use crate::document::syntax::Language;
 
 /// How often the few files that no watch covers are looked at.
 const POLL: Duration = Duration::from_secs(1);
@@ -41,7 +41,7 @@ impl Changes {
         (self.on_change)();
     }
 
-    fn hear(&self, event: notify::Result<Event>) {
+    fn on_event(&self, event: notify::Result<Event>) {
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else { return self.note(&self.root) };
         let is_file = matches!(
             event.kind,
@@ -77,7 +77,7 @@ fn poll(changes: Weak<Changes>, root: PathBuf) {
             let (Some(changes), now) = (changes.upgrade(), surroundings(&root, &ignore_files)) else { return };
             if now != known {
                 known = now;
-                changes.note(&root);
+                threads::survive("watching the disk", || changes.note(&root));
             }
         }
     });
@@ -93,7 +93,12 @@ impl Watch {
     pub fn new(changes: &Arc<Changes>) -> Self {
         poll(Arc::downgrade(changes), changes.root.clone());
         let (changes, config) = (changes.clone(), notify::Config::default().with_event_kinds(EventKindMask::CORE));
-        let watcher = RecommendedWatcher::new(move |event| changes.hear(event), config);
+        let watcher = RecommendedWatcher::new(
+            move |event| {
+                threads::survive("watching the disk", || changes.on_event(event));
+            },
+            config,
+        );
         let watcher = watcher.inspect_err(|error| tracing::warn!("changes on disk will be missed: {error}")).ok();
         Self { watcher, has_warned: false }
     }

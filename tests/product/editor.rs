@@ -73,7 +73,7 @@ impl Project {
     /// A command whose cache holds no text yet, and links to the models.
     pub fn with_own_cache(&self, arguments: &[&str]) -> Command {
         std::fs::create_dir_all(self.path("../cache")).unwrap();
-        for entry in std::fs::read_dir(attune::cache::folder().unwrap()).unwrap().flatten() {
+        for entry in std::fs::read_dir(cache()).unwrap().flatten() {
             if !["indexes", "search"].contains(&&*entry.file_name().to_string_lossy()) {
                 std::os::unix::fs::symlink(entry.path(), self.path("../cache").join(entry.file_name())).ok();
             }
@@ -122,13 +122,36 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// The folder of the cached model's own files.
-pub fn checkpoint() -> PathBuf {
-    attune::model::Manifest::find("smollm2-135m").unwrap().folder().unwrap()
+/// The cache that the tests share with the user.
+pub fn cache() -> PathBuf {
+    std::env::var_os("ATTUNE_CACHE_DIR").map_or_else(|| dirs::cache_dir().unwrap().join("attune"), PathBuf::from)
 }
 
+fn manifest(text: &str) -> toml::Table {
+    text.parse().unwrap()
+}
+
+/// The folder of the cached model's own files, once there is a [`Project`].
+pub fn checkpoint() -> PathBuf {
+    let preset = manifest(include_str!("../../models/smollm2-135m/manifest.toml"));
+    cache().join(format!("smollm2-135m-{}", &preset["revision"].as_str().unwrap()[..8]))
+}
+
+/// What the cache calls the model in a folder.
+pub fn local_name(folder: &Path) -> String {
+    format!("local-{:016x}", xxhash_rust::xxh3::xxh3_64(folder.to_str().unwrap().as_bytes()))
+}
+
+/// ONNX Runtime's library, once there is a [`Project`].
 pub fn library() -> PathBuf {
-    attune::runtime::library::ensure(false, &|_| ()).unwrap()
+    use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+    let version = manifest(include_str!("../../models/runtime.toml"))["cpu"]["version"].as_str().unwrap().to_owned();
+    let cached = || cache().join(format!("onnxruntime-{version}/{DLL_PREFIX}onnxruntime{DLL_SUFFIX}"));
+    std::env::var_os("ORT_DYLIB_PATH").map_or_else(cached, PathBuf::from)
+}
+
+pub fn read_trace(path: &Path) -> Value {
+    serde_json::from_reader(flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())).unwrap()
 }
 
 pub struct Editor<'a> {

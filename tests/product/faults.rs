@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::editor::{CALLER, Editor, Project, checkpoint, complaint, eventually, files_in, library, uses};
+use crate::editor::{CALLER, Editor, Project, checkpoint, complaint, eventually, files_in, library, local_name, uses};
 use crate::hub::Hub;
 
 /// Checks that the server names `cause` once and answers from its memory.
@@ -86,8 +86,7 @@ fn an_unwritable_or_full_cache_and_a_damaged_model_are_named() {
     drop(editor);
 
     std::fs::remove_dir_all(project.path("../cache")).unwrap();
-    let home = attune::model::Manifest::find(checkpoint().to_str().unwrap()).unwrap().folder().unwrap();
-    let export = project.path("../cache").join(home.file_name().unwrap()).join("int8");
+    let export = project.path("../cache").join(local_name(&checkpoint())).join("int8");
     std::fs::create_dir_all(&export).unwrap();
     std::os::unix::fs::symlink("/dev/full", export.join("weights.bin.part")).unwrap();
     assert!(complaint(project.with_empty_cache(&["setup", &local]).output()).contains("No space left"));

@@ -3,10 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use attune::eval::trace::Trace;
 use serde_json::json;
 
-use crate::editor::{CALLER, Editor, Project, eventually, files_in, uses};
+use crate::editor::{CALLER, Editor, Project, eventually, files_in, read_trace, uses};
 
 fn accept_a_suggestion(editor: &mut Editor) {
     editor.open("a.py", &format!("{}password = 'two small boats'\n{CALLER}", uses("zorblax_quota")));
@@ -28,8 +27,7 @@ fn counts_and_a_private_masked_recording_survive_sigterm_and_a_kill() {
         let path =
             || files_in(&traces).into_iter().find(|file| file.extension().is_some_and(|end| end == "gz")).unwrap();
         let expected = editor.text.replace("two small boats", &"*".repeat(15));
-        let is_saved =
-            || project.run(&["statistics"]) == COUNTS && Trace::read(&path()).unwrap().end_content == expected;
+        let is_saved = || project.run(&["statistics"]) == COUNTS && read_trace(&path())["endContent"] == expected;
         if signal == "-KILL" {
             eventually("saving", is_saved);
         }

@@ -2,10 +2,13 @@
 
 use std::io::{Read, Write};
 
-use attune::limits;
 use serde_json::{Value, json};
 
 use crate::editor::{BINARY, CALLER, Editor, Project, uses};
+
+#[expect(dead_code, reason = "not every limit is tried here")]
+#[path = "../../src/base/limits.rs"]
+mod stated;
 
 fn capped(project: &Project) -> Editor<'_> {
     let mut command = project.program("sh");
@@ -22,7 +25,7 @@ fn a_huge_file_and_a_huge_line_are_refused_and_the_others_work() {
     editor.open("wide.js", &format!("{}$0\nlet a", "f(1);".repeat(200_000)));
     assert!(editor.settled(1).is_empty());
     editor.open("grown.py", "$0");
-    editor.type_in(&"\n".repeat(limits::DOCUMENT_BYTES + 1));
+    editor.type_in(&"\n".repeat(stated::DOCUMENT_BYTES + 1));
     let told = editor.told(3).concat();
     assert!(
         ["huge.py gets no completions", "wide.js: the line is longer", "grown.py gets no"]
@@ -34,7 +37,7 @@ fn a_huge_file_and_a_huge_line_are_refused_and_the_others_work() {
     assert_eq!(editor.best("largest.py", &largest), "import numpy as np");
     assert!(
         editor
-            .best("longest.py", &format!("sizes = [{}1, 2$0", "1, 2, ".repeat(limits::LINE_BYTES / 7)))
+            .best("longest.py", &format!("sizes = [{}1, 2$0", "1, 2, ".repeat(stated::LINE_BYTES / 7)))
             .starts_with("sizes")
     );
 }
@@ -53,7 +56,7 @@ fn any_depth_of_nesting_is_served() {
 fn documents_past_the_limit_are_refused_with_one_message() {
     let project = Project::new(&[]);
     let mut editor = capped(&project);
-    (0..limits::OPEN_DOCUMENTS + 1_000)
+    (0..stated::OPEN_DOCUMENTS + 1_000)
         .for_each(|number| editor.open(&format!("untitled:{number}"), "import numpy as$0"));
     let told = editor.told(1);
     assert!(told.len() == 1 && told[0].contains("documents are open"), "{told:?}");
@@ -65,12 +68,12 @@ fn documents_past_the_limit_are_refused_with_one_message() {
 fn a_workspace_over_the_limit_keeps_the_nearest_files_and_skips_huge_ones() {
     let project = Project::new(&[
         ("z/books.py", &uses("zorblax_quota")),
-        ("z/huge.py", &(uses("frobnitz") + &"\n".repeat(limits::INDEXED_FILE_BYTES))),
+        ("z/huge.py", &(uses("frobnitz") + &"\n".repeat(stated::INDEXED_FILE_BYTES))),
     ]);
     // Blank lines count against the limit and cost nothing to index.
     let (count, blank) = (
-        limits::WORKSPACE_BYTES / limits::INDEXED_FILE_BYTES + 5,
-        format!("{}\n", " ".repeat(255)).repeat(limits::INDEXED_FILE_BYTES / 256),
+        stated::WORKSPACE_BYTES / stated::INDEXED_FILE_BYTES + 5,
+        format!("{}\n", " ".repeat(255)).repeat(stated::INDEXED_FILE_BYTES / 256),
     );
     (0..count).for_each(|number| project.write(&format!("a/{number}.py"), &blank));
     let mut editor = capped(&project);
@@ -126,10 +129,10 @@ fn a_query_and_a_message_past_their_limits_are_named() {
     let project = Project::new(&[]);
     let mut editor = capped(&project);
     for method in ["attune/search", "workspace/symbol"] {
-        let id = editor.request(method, json!({"query": "a b ".repeat(limits::QUERY_BYTES)}));
+        let id = editor.request(method, json!({"query": "a b ".repeat(stated::QUERY_BYTES)}));
         assert!(editor.reply(id)["error"]["message"].as_str().unwrap().contains("limit"));
     }
-    let (input, length) = (editor.input.as_mut().unwrap(), limits::MESSAGE_BYTES + 1);
+    let (input, length) = (editor.input.as_mut().unwrap(), stated::MESSAGE_BYTES + 1);
     write!(input, "Content-Length: {length}\r\n\r\n").unwrap();
     std::io::copy(&mut std::io::repeat(b' ').take(length), input).unwrap();
     assert!(editor.reply(Value::Null)["error"]["message"].as_str().unwrap().contains("larger than the limit"));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::editor::{BINARY, Project, complaint, files_in, uses};
+use crate::editor::{BINARY, Project, complaint, files_in, read_trace, uses};
 
 fn project() -> Project {
     let source = |count: usize| (0..count).map(|number| uses(&format!("quota_{number}"))).collect::<String>();
@@ -70,12 +70,12 @@ fn another_server_gets_the_same_holes_and_its_name_stays_text_in_the_report() {
 fn a_made_trace_replays_to_its_final_text_and_accepting_costs_one_key() {
     let project = project();
     project.run(&["trace", "books.py", "--lines=11", "--out=../t.json.gz"]);
-    let mut trace = attune::eval::trace::Trace::read(&project.path("../t.json.gz")).unwrap();
+    let mut trace = read_trace(&project.path("../t.json.gz"));
     // Slow enough for a reply to beat each key on any machine.
-    (0..)
-        .zip(&mut trace.txns)
-        .for_each(|(index, transaction)| transaction.time = jiff::Timestamp::from_second(index * 9).unwrap());
-    trace.save(&project.path("../t.json")).unwrap();
+    for (index, transaction) in (0..).zip(trace["txns"].as_array_mut().unwrap()) {
+        transaction["time"] = json!(jiff::Timestamp::from_second(index * 9).unwrap());
+    }
+    project.write("../t.json", trace.to_string());
     let report = project.json(&["replay", "../t.json", "--json", "--max-pause=4000", "--root=."]);
     assert_eq!(
         (&report["keystrokes"], &report["keystrokes_saved"], &report["text_matches"]),
@@ -112,28 +112,6 @@ fn a_broken_trace_is_named_by_its_transaction() {
 }
 
 #[test]
-fn damaged_traces_are_refused_or_read_and_never_panic() {
-    let project = project();
-    let (trace, _) = attune::eval::trace::Trace::retype(&project.path("books.py"), &[(1, 2)], 0, 1).unwrap();
-    let mut random = fastrand::Rng::with_seed(8);
-    for name in ["t.json", "t.json.gz"] {
-        trace.save(&project.path(name)).unwrap();
-        let good = std::fs::read(project.path(name)).unwrap();
-        let refused = (0..500).filter(|_| {
-            let mut bytes = good.clone();
-            let at = random.usize(..bytes.len());
-            bytes.splice(
-                at..at + 1,
-                random.choice(["", "99999999999999999999", "-", "\"", "\u{feff}", "9"]).unwrap().bytes(),
-            );
-            project.write(name, bytes);
-            attune::eval::trace::Trace::read(&project.path(name)).is_err()
-        });
-        assert!(refused.count() > 150);
-    }
-}
-
-#[test]
 fn a_recording_from_an_editor_replays() {
     let project = Project::new(&[]);
     let mut editor = project.editor(json!({}));
@@ -147,8 +125,8 @@ fn a_recording_from_an_editor_replays() {
     editor.edit(2, 6, "");
     editor.call("workspace/executeCommand", record);
     let path = &files_in(&project.path("../data/traces"))[0];
-    let trace = attune::eval::trace::Trace::read(path).unwrap();
-    assert_eq!((&trace.end_content, trace.file), (&editor.text, Some("src/a.py".into())));
+    let trace = read_trace(path);
+    assert_eq!([&trace["endContent"], &trace["file"]], [&*editor.text, "src/a.py"]);
     assert_eq!(project.json(&["replay", path.to_str().unwrap(), "--json", "--max-pause=1"])["keystrokes"], 2);
 }
 

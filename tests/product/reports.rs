@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::editor::{CALLER, Editor, Project, files_in, uses};
+use crate::editor::{CALLER, Editor, Project, files_in, read_trace, uses};
 
 fn reason(editor: &mut Editor, name: &str, language: &str) -> Value {
     let document = json!({"uri": editor.project.uri(name), "languageId": language, "version": 1, "text": ""});
@@ -119,8 +119,8 @@ fn the_document_that_the_user_went_back_to_is_recorded() {
     editor.open("second.py", "two = 2\n");
     let record = json!({"command": "attune.record", "arguments": [{"textDocument": {"uri": project.uri("first.py")}}]});
     editor.call("workspace/executeCommand", record);
-    let trace = attune::eval::trace::Trace::read(&files_in(&project.path("../data/traces"))[0]).unwrap();
-    assert_eq!(trace.start_content, "one = 1\n");
+    let trace = read_trace(&files_in(&project.path("../data/traces"))[0]);
+    assert_eq!(trace["startContent"], "one = 1\n");
 }
 
 #[test]

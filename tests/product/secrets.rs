@@ -3,9 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::editor::{Editor, Project, eventually, files_in};
+use crate::editor::{Editor, Project, eventually, files_in, read_trace};
 
 /// Lines whose name or structure says that `§` is a secret.
 const TELLING: [(&str, &str); 22] = [
@@ -150,8 +150,7 @@ fn no_planted_secret_is_in_an_answer_or_in_any_file_that_is_written() {
     assert!(files.matches("zorblax_quota").count() >= 2, "the memory and search have both been cached");
     let mut typed = String::new();
     for trace in files_in(&project.path("../data/traces")) {
-        let trace: Value =
-            serde_json::from_reader(flate2::read::GzDecoder::new(std::fs::File::open(trace).unwrap())).unwrap();
+        let trace = read_trace(&trace);
         let keys = trace["txns"].as_array().unwrap().iter().filter_map(|change| change["patches"][0][2].as_str());
         typed.extend(keys);
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::Request;
-use crate::decode::{Guess, is_made_up};
-use crate::engine::writer::{Line, Writer};
-use crate::error::Result;
-use crate::overlap::chrf;
-use crate::page::Site;
+use crate::base::error::Result;
+use crate::base::similarity::chrf;
+use crate::base::text;
+use crate::completion::writer::{Line, Writer};
+use crate::completion::{Hypothesis, is_made_up};
+use crate::memory::context::CursorContext;
 use crate::search::Entry;
 use crate::search::words::{self, Term};
-use crate::text;
 use crate::workspace::secrets;
 
 /// What a name that is wholly in the description is worth, in nats.
@@ -42,13 +42,13 @@ fn name_from<'a>(description: &str, model: &str, mut others: impl Iterator<Item 
 pub(super) struct Chooser<'a> {
     request: &'a Request,
     /// The comment's end, before anything was written.
-    origin: &'a Site,
+    origin: &'a CursorContext,
     examples: &'a [Arc<Entry>],
     asked: Vec<Term>,
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(request: &'a Request, origin: &'a Site, examples: &'a [Arc<Entry>]) -> Self {
+    pub fn new(request: &'a Request, origin: &'a CursorContext, examples: &'a [Arc<Entry>]) -> Self {
         Self { request, origin, examples, asked: words::terms(&request.description) }
     }
 
@@ -76,7 +76,8 @@ impl<'a> Chooser<'a> {
 
     /// Whether `line` is code, and is not in the file already as the next line or as the head of a definition.
     fn is_usable(&self, line: &str, is_first: bool) -> bool {
-        let (language, body, code) = (self.origin.page.language(), self.origin.page.body(), line.trim());
+        let (language, body, code) =
+            (self.origin.file_context.language(), self.origin.file_context.body(), line.trim());
         let is_here = |other: usize| body.lines.line(other) == code;
         let is_next = self.request.inside && code.contains(char::is_alphanumeric) && body.next().is_some_and(is_here);
         let is_repeat = is_next || (!self.name(line).is_empty() && (0..body.lines.len()).any(is_here));
@@ -90,20 +91,20 @@ impl<'a> Chooser<'a> {
     fn best(&self, writer: &mut Writer, is_first: bool) -> Result<Option<Line>> {
         let score = |line: &Line| {
             let described = if self.is_alien(&line.text()) { -0.5 } else { self.described(&line.text()) };
-            line.guess.whole.unwrap_or(0.0).ln() + DESCRIBED * described
+            line.hypothesis.whole.unwrap_or(0.0).ln() + DESCRIBED * described
         };
         let usable = writer.ends()?.into_iter().rev().filter(|line| self.is_usable(&line.text(), is_first));
         Ok(usable.max_by(|a, b| score(a).total_cmp(&score(b))))
     }
 
     /// The line at the writer's cursor. One is looked for harder while the scaffold is not `whole`. A name that is made
-    /// up here is added to the `guesses`, as one that nobody is sure of.
+    /// up here is added to the `hypotheses`, as one that nobody is sure of.
     pub fn next_line(
         &self,
         writer: &mut Writer,
         is_first: bool,
         whole: bool,
-        guesses: &mut Vec<(usize, Guess)>,
+        hypotheses: &mut Vec<(usize, Hypothesis)>,
     ) -> Result<Option<Line>> {
         let mut line = self.best(writer, is_first)?;
         if line.is_none() && !whole {
@@ -120,17 +121,19 @@ impl<'a> Chooser<'a> {
         let old = self.name(&head);
         let name = name_from(&self.request.description, old, self.examples.iter().map(|example| &*example.name));
         let start = old.as_ptr().addr() - head.as_ptr().addr();
-        writer.replace(writer.site.before().len(), &format!("{}{name}", &head[..start]));
-        guesses.push((
-            writer.site.offset - name.len() - self.request.end,
-            Guess::new(name.as_bytes(), Vec::new(), Some(0.0)),
+        writer.replace(writer.cursor.before().len(), &format!("{}{name}", &head[..start]));
+        hypotheses.push((
+            writer.cursor.offset - name.len() - self.request.end,
+            Hypothesis::new(name.as_bytes(), Vec::new(), Some(0.0)),
         ));
         let rest = &head[start + old.len()..];
         let opened = rest.find('(').map_or(0, |bracket| bracket + 1);
         writer.put(&rest[..opened]);
-        writer.shelf = None;
-        let as_it_was =
-            Line { site: writer.site.clone(), guess: Guess::new(&rest.as_bytes()[opened..], Vec::new(), Some(0.0)) };
+        writer.other_files = None;
+        let as_it_was = Line {
+            cursor: writer.cursor.clone(),
+            hypothesis: Hypothesis::new(&rest.as_bytes()[opened..], Vec::new(), Some(0.0)),
+        };
         Ok(self.best(writer, is_first)?.or(Some(as_it_was)))
     }
 }

@@ -8,15 +8,15 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::{Insertion, quoted, remark, stops};
-use crate::decode::Guess;
+use crate::base::error::Result;
+use crate::base::text::{self, Nesting};
+use crate::completion::Hypothesis;
+use crate::completion::writer::Writer;
 use crate::document::Document;
-use crate::engine::writer::Writer;
-use crate::error::Result;
+use crate::document::syntax::{Kind, Language, SHARED, Tree};
+use crate::memory::context::CursorContext;
 use crate::memory::learnable;
-use crate::page::Site;
 use crate::search::{Entry, words};
-use crate::syntax::{Kind, Language, Tree};
-use crate::text::{self, Nesting};
 use crate::workspace::secrets;
 
 /// How much of the prompt the examples may take, and one of them, and the text above the comment.
@@ -54,13 +54,11 @@ fn left_open<'a>(text: &'a str, language: &Language) -> Vec<(u8, &'a str)> {
 impl Request {
     /// The comment on the line at `offset`, unless it is too short to describe anything or is a definition's own.
     pub fn at(document: &Document, offset: usize) -> Option<Self> {
-        static MARKS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-            [r"^\s*(/\*+!?|\*+/|\*+|//+!?|--+|#+)|\*+/\s*$", r"(?i)^@?(todo|fixme)\b(\([^)]*\))?[:\s-]*"]
-                .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-        });
+        static MARKS: LazyLock<[Regex; 2]> =
+            LazyLock::new(|| [&*SHARED.comment_marks, r"(?i)^@?(todo|fixme)\b(\([^)]*\))?[:\s-]*"].map(text::pattern));
         let (source, language) = (&*document.text, document.language);
         let line = text::line_at(source, offset);
-        let code = |line: Range<usize>| source[line].trim_start_matches('\u{feff}').trim();
+        let code = |line: Range<usize>| text::without_bom(&source[line]).trim();
         language.is_comment(code(line.clone())).then_some(())?;
         let tree = document.tree(&|| false)?;
         let comments = tree.comments_within(line.start.saturating_sub(4_000)..line.end + 4_000);
@@ -86,7 +84,7 @@ impl Request {
         let is_doc = near.iter().any(|near| near.doc.as_ref().is_some_and(|doc| doc.contains(&run[0].start)));
         // What stands between a definition and its own doc comment or attribute must not part them.
         let line_above = source[..start].trim_end().rsplit(['\n', '\r']).next().unwrap_or_default().trim_start();
-        let parts = |near: &crate::syntax::Definition| {
+        let parts = |near: &crate::document::syntax::Definition| {
             near.doc.as_ref().is_some_and(|doc| doc.start < start && start < doc.end)
         };
         (!near.iter().any(parts) && !line_above.starts_with("#[") && !line_above.starts_with('@')).then_some(())?;
@@ -95,7 +93,7 @@ impl Request {
         } else {
             description.contains(' ')
         };
-        let indent = text::indent(source[start..].trim_start_matches('\u{feff}'));
+        let indent = text::indent(text::without_bom(&source[start..]));
         // Where no bracket ends a body, a comment at its end is outside the tree's function, and only its indent tells.
         let above = source[..start].trim_end().len();
         let around = tree.definitions(language, source, above.saturating_sub(1)..end);
@@ -116,8 +114,8 @@ impl Request {
     }
 
     /// The prompt, up to the end of the comment: the text above, and each example after a comment like this one.
-    pub fn prompt(&self, site: &Site, examples: &[Arc<Entry>]) -> String {
-        let (source, language, indent) = (&*site.document.text, site.page.language(), &self.indent);
+    pub fn prompt(&self, cursor: &CursorContext, examples: &[Arc<Entry>]) -> String {
+        let (source, language, indent) = (&*cursor.document.text, cursor.file_context.language(), &self.indent);
         let (mut room, mut shown) = (EXAMPLES_BYTES, Vec::new());
         for example in examples.iter().filter(|example| example.code.len() <= EXAMPLE_BYTES) {
             let about =
@@ -131,7 +129,7 @@ impl Request {
         // The room that the examples leave goes to the file.
         let from = source.floor_char_boundary(self.start.saturating_sub(ABOVE_BYTES + room));
         let from = if from == 0 { 0 } else { text::line_at(source, from).end.min(self.start) };
-        let above = site.page.without_secrets(from..self.start);
+        let above = cursor.file_context.without_secrets(from..self.start);
         let above = learnable(&above).flatten().collect::<Vec<_>>().join("\n");
         let [first, second] = if self.inside { [shown.concat(), above] } else { [above, shown.concat()] };
         format!("\n{first}{second}{indent}{}", remark(language, &self.description))
@@ -143,7 +141,8 @@ impl Request {
         let (Some(before), Some(tree)) = (document.tree(&|| false).map(Tree::errors), edited.tree(&|| false)) else {
             return false;
         };
-        let is_new = |found: &crate::syntax::Definition| found.range.start > self.end && found.range.end <= end;
+        let is_new =
+            |found: &crate::document::syntax::Definition| found.range.start > self.end && found.range.end <= end;
         tree.errors() <= before
             && !tree.awaits_block(end)
             && (self.inside || tree.definitions(document.language, &edited.text, self.end..end).iter().any(is_new))
@@ -171,19 +170,19 @@ impl Request {
 
     /// Has `writer`, whose cursor is at the comment's end, write the scaffold. `None` if nothing that it writes parses.
     pub fn write(&self, mut writer: Writer, examples: &[Arc<Entry>]) -> Result<Option<Insertion>> {
-        let (origin, mut guesses) = (writer.site.clone(), Vec::<(usize, Guess)>::new());
-        let (document, language) = (&*origin.document, origin.page.language());
-        let written = |writer: &Writer| writer.site.document.text[self.end..writer.site.offset].to_owned();
+        let (origin, mut hypotheses) = (writer.cursor.clone(), Vec::<(usize, Hypothesis)>::new());
+        let (document, language) = (&*origin.document, origin.file_context.language());
+        let written = |writer: &Writer| writer.cursor.document.text[self.end..writer.cursor.offset].to_owned();
         let (mut text, mut whole) = (String::new(), false);
-        // A comment that was pasted from a web page has no-break spaces, each two bytes long, which would join its words.
+        // A comment that was pasted from a web file context has no-break spaces, each two bytes long, which would join its words.
         let comment = document.text[self.start..self.end].replace('\u{a0}', "  ");
-        writer.site.document = document.edited(self.start..self.end, &comment).into();
+        writer.cursor.document = document.edited(self.start..self.end, &comment).into();
         writer.put(&format!("\n{}", self.indent));
         let chooser = choice::Chooser::new(self, &origin, examples);
         for _ in 0..MOST_LINES {
             let in_body = whole || text.lines().skip(1).any(|line| text::indent(line) != self.indent);
             writer.goal.lines = if in_body { 1 } else { 3 };
-            let Some(line) = chooser.next_line(&mut writer, text.is_empty(), whole, &mut guesses)? else { break };
+            let Some(line) = chooser.next_line(&mut writer, text.is_empty(), whole, &mut hypotheses)? else { break };
             let (whole_line, open) = (line.text(), left_open(&text, language));
             let code = whole_line.trim();
             // A line that starts by closing a bracket stands under the line that opened it.
@@ -196,8 +195,11 @@ impl Request {
             if depth < self.indent.len() || is_next || is_loop {
                 break;
             }
-            writer.replace(writer.site.before().len(), &format!("{indent}{code}"));
-            guesses.push(((writer.site.offset - self.end).saturating_sub(line.guess.text.len()), line.guess.clone()));
+            writer.replace(writer.cursor.before().len(), &format!("{indent}{code}"));
+            hypotheses.push((
+                (writer.cursor.offset - self.end).saturating_sub(line.hypothesis.text.len()),
+                line.hypothesis.clone(),
+            ));
             let is_closed = depth == self.indent.len() && code.starts_with('}');
             text = written(&writer);
             whole = self.parses(document, &text);
@@ -208,7 +210,7 @@ impl Request {
         }
         Ok(self
             .closed(document, &text)
-            .map(|text| Insertion::new(&document.text, self.end, &text, stops::choose(&text, &guesses, language))))
+            .map(|text| Insertion::new(&document.text, self.end, &text, stops::choose(&text, &hypotheses, language))))
     }
 }
 
@@ -216,9 +218,9 @@ impl Request {
 mod tests {
     use super::*;
 
-    fn request(name: &str, fixture: &str) -> Option<(Request, Site)> {
-        let site = Site::fixture(name, fixture);
-        Request::at(&site.document, site.offset).map(|request| (request, site))
+    fn request(name: &str, fixture: &str) -> Option<(Request, CursorContext)> {
+        let cursor = CursorContext::fixture(name, fixture);
+        Request::at(&cursor.document, cursor.offset).map(|request| (request, cursor))
     }
 
     #[test]
@@ -252,7 +254,7 @@ mod tests {
     #[test]
     fn what_breaks_off_is_cut_back_and_closed() {
         let closed = |name, fixture, text| {
-            request(name, fixture).and_then(|(request, site)| request.closed(&site.document, text))
+            request(name, fixture).and_then(|(request, cursor)| request.closed(&cursor.document, text))
         };
         let (java, start) = ("class A {\n  // add two numbers$0\n}", "\n  int add() {\n    if (a) {\n      b();");
         let broken = format!("{start}\n      c(1,");

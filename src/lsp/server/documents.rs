@@ -6,11 +6,13 @@ use std::sync::Arc;
 use tower_lsp_server::gen_lsp_types::{DidChangeTextDocumentParams, TextDocumentItem, TextDocumentPositionParams, Uri};
 
 use super::Server;
+use crate::base::error::Error;
+use crate::base::limits;
+use crate::engine::Refusal;
 use crate::lsp::changes::Edit;
 use crate::lsp::items::Cursor;
 use crate::lsp::notebook::Notebook;
 use crate::lsp::recorder::Recorder;
-use crate::{Error, Refusal, limits};
 
 /// VS Code's scheme for a cell. A client that does not sync notebooks opens each cell under it, like a file.
 const CELL_SCHEME: &str = "vscode-notebook-cell";
@@ -39,8 +41,8 @@ fn cells_name(notebook: &str, language: &str) -> String {
 impl Server {
     /// The engine's name for the document that `uri` is or is part of, where it starts there, and its own text if it is a cell.
     fn locate(&self, uri: &Uri) -> (String, usize, Option<Arc<str>>) {
-        let state = self.state.lock();
-        let cell = state.notebooks.iter().find_map(|(name, notebook)| Some((name, notebook.part(&uri.0)?)));
+        let session = self.session.lock();
+        let cell = session.notebooks.iter().find_map(|(name, notebook)| Some((name, notebook.part(&uri.0)?)));
         match cell {
             Some((notebook, part)) => (cells_name(notebook, part.language), part.start, Some(part.text.into())),
             None => (name_of(uri), 0, None),
@@ -52,13 +54,13 @@ impl Server {
     }
 
     /// The cursor of a request, which shows too that the user is in that document. The error is for them to read.
-    pub(super) fn cursor(&self, at: &TextDocumentPositionParams) -> crate::Result<Cursor> {
+    pub(super) fn cursor(&self, at: &TextDocumentPositionParams) -> crate::base::error::Result<Cursor> {
         let (name, start, cell) = self.locate(&at.text_document.uri);
         let Some(whole) = self.engine.text(&name) else {
             return Err(self.engine.refusal(&name).unwrap_or(Refusal::NotOpen).of(&name));
         };
-        let (text, encoding) = (cell.unwrap_or(whole), self.terms().encoding);
-        self.state.lock().current = Some(name.clone());
+        let (text, encoding) = (cell.unwrap_or(whole), self.features().encoding);
+        self.session.lock().current = Some(name.clone());
         Ok(Cursor { offset: encoding.offset(&text, at.position), name, start, text, encoding })
     }
 
@@ -76,36 +78,37 @@ impl Server {
                 )));
             }
             Err(problem) => self.tell(&problem),
-            Ok(()) => self.recorder_of(name).iter().for_each(|recorder| recorder.reload(text)),
+            Ok(()) if let Some(recorder) = self.recorder_of(name) => recorder.reload(text),
+            Ok(()) => {}
         }
-        self.state.lock().current = Some(name.into());
+        self.session.lock().current = Some(name.into());
     }
 
     fn edit(&self, name: &str, old: &str, edit: Edit) {
         if let Err(problem) = self.engine.edit(name, edit.range.clone(), &edit.inserted) {
             return self.tell(&problem);
         }
-        if let Some(new) = self.engine.text(name).filter(|_| !self.terms().reports_use) {
+        if let Some(new) = self.engine.text(name).filter(|_| !self.features().reports_use) {
             self.records.statistics.infer_accept(name, old, &new, !edit.range.is_empty());
         }
         if let Some(recorder) = self.recorder_of(name) {
             recorder.record(edit.patches);
         }
-        self.state.lock().current = Some(name.into());
+        self.session.lock().current = Some(name.into());
     }
 
     /// Has `change` change a notebook, and the engine's documents follow.
     pub(super) fn change_notebook(&self, uri: &Uri, change: impl FnOnce(&mut Notebook)) {
-        let (name, mut state) = (name_of(uri), self.state.lock());
+        let (name, mut session) = (name_of(uri), self.session.lock());
         let notebook =
-            state.notebooks.entry(name.clone()).or_insert_with(|| Notebook::new(path_of(uri), vec![], vec![]));
+            session.notebooks.entry(name.clone()).or_insert_with(|| Notebook::new(path_of(uri), vec![], vec![]));
         let before = notebook.documents();
         change(notebook);
         let (path, after) = (notebook.path.clone(), notebook.documents());
         if after.is_empty() {
-            state.notebooks.remove(&name);
+            session.notebooks.remove(&name);
         }
-        drop(state);
+        drop(session);
         for language in before.keys().filter(|language| !after.contains_key(*language)) {
             self.engine.close(&cells_name(&name, language));
         }
@@ -124,17 +127,17 @@ impl Server {
         }
         let name = name_of(&item.uri);
         self.open(&name, path_of(&item.uri), &String::from(item.language_id), &item.text);
-        self.state.lock().versions.insert(name, item.version);
+        self.session.lock().versions.insert(name, item.version);
     }
 
     pub(super) fn change_document(&self, params: DidChangeTextDocumentParams) {
-        let (uri, encoding) = (&params.text_document.text_document_identifier.uri, self.terms().encoding);
+        let (uri, encoding) = (&params.text_document.text_document_identifier.uri, self.features().encoding);
         if let Some(notebook) = notebook_of(uri) {
             return self.change_notebook(&notebook, |notebook| notebook.edit(&uri.0, params.content_changes, encoding));
         }
         let name = name_of(uri);
         if let Some(old) = self.engine.text(&name) {
-            self.state.lock().versions.insert(name.clone(), params.text_document.version);
+            self.session.lock().versions.insert(name.clone(), params.text_document.version);
             self.edit(&name, &old, Edit::of(&old, params.content_changes, encoding));
         }
     }
@@ -144,7 +147,7 @@ impl Server {
             return self.change_notebook(&notebook, |notebook| notebook.close(&uri.0));
         }
         let name = name_of(uri);
-        self.state.lock().versions.remove(&name);
+        self.session.lock().versions.remove(&name);
         self.engine.close(&name);
     }
 }

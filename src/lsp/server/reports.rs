@@ -1,6 +1,4 @@
-//! The handlers with which the server tells of itself: its status, the counts, explanations and recordings.
-
-use std::sync::Arc;
+//! The handlers with which the server tells of itself: its status, the counts and explanations.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -8,8 +6,8 @@ use tower_lsp_server::gen_lsp_types::TextDocumentPositionParams;
 use tower_lsp_server::jsonrpc::Result;
 
 use super::{DocumentParams, Server, refused};
-use crate::lsp::recorder::Recorder;
-use crate::{Engine, Error, Refusal, Settings, Trigger, lsp};
+use crate::base::settings::Settings;
+use crate::engine::{Engine, Refusal, Trigger};
 
 #[derive(Deserialize)]
 pub(in crate::lsp) struct ExplainParams {
@@ -24,8 +22,8 @@ impl Server {
         let mut status = json!(self.engine.status());
         status["indexedFiles"] = self.engine.indexed_files().into();
         (status["indexing"], status["busy"]) = (self.engine.is_indexing().into(), self.engine.is_busy().into());
-        let current = self.state.lock().current.clone().and_then(|name| self.engine.text(&name));
-        status["textHash"] = current.map(|text| lsp::text_hash(&text)).into();
+        let current = self.session.lock().current.clone().and_then(|name| self.engine.text(&name));
+        status["textHash"] = current.map(|text| crate::base::text::hash(&text)).into();
         Ok(status)
     }
 
@@ -51,7 +49,7 @@ impl Server {
     }
 
     pub async fn statistics(&self) -> Result<Value> {
-        let (statistics, spent) = (&self.records.statistics, self.state.lock().spent);
+        let (statistics, spent) = (&self.records.statistics, self.session.lock().spent);
         let total = statistics.total().unwrap_or_else(|problem| {
             self.tell(&problem);
             statistics.since_start()
@@ -75,25 +73,5 @@ impl Server {
             Ok(json!({"suggestion": suggestion, "report": report, "explanation": explanation}))
         };
         self.aside(explain).await
-    }
-
-    /// Starts recording the document that `arguments` name, or else the current one; or stops. Gives what to tell the user.
-    pub(super) fn record(&self, arguments: Vec<Value>) -> crate::Result<String> {
-        let mut running = self.records.recorder.lock();
-        if let Some(recorder) = running.clone() {
-            recorder.save()?;
-            *running = None;
-            return Ok(format!("the recording is in {}", recorder.path.display()));
-        }
-        let named = arguments.into_iter().find_map(|argument| serde_json::from_value::<DocumentParams>(argument).ok());
-        let name = named.map(|named| self.name(&named.text_document.uri)).or_else(|| self.state.lock().current.clone());
-        let name = name.ok_or_else(|| Error::Input("no file is open to record".into()))?;
-        let refusal = self.engine.refusal(&name);
-        let Some(text) = self.engine.text(&name).filter(|_| refusal != Some(Refusal::Secret)) else {
-            return Err(Error::Input(format!("{name} cannot be recorded: {}", refusal.unwrap_or(Refusal::NotOpen))));
-        };
-        let (roots, (_, language)) = (self.state.lock().roots.clone(), self.engine.language(&name)?);
-        *running = Some(Arc::new(Recorder::start(&name, &text, language, &roots)?));
-        Ok(format!("recording {name}; run the command again to stop"))
     }
 }

@@ -8,7 +8,7 @@ pub(in crate::model) fn cache_names(layer: usize) -> [[String; 2]; 2] {
     ["key", "value"].map(|kind| ["past", "present"].map(|time| format!("{time}.{layer}.{kind}")))
 }
 
-/// Whether attention is one operator that updates the cache in place. Only the processor's takes a mask and positions,
+/// Whether attention is one operator that updates the cache in place. Only the CPU's takes a mask and positions,
 /// and only for some sizes of head. Otherwise it is plain operators, which cut the old cache and give a new one.
 pub(in crate::model) fn is_fused(config: &Config, gpu: bool) -> bool {
     !gpu && config.head_size().is_multiple_of(16)

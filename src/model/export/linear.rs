@@ -3,8 +3,8 @@
 use nalgebra::DMatrix;
 
 use super::Target;
+use crate::base::settings::Precision;
 use crate::runtime::graph::{Attribute, Graph, Value};
-use crate::settings::Precision;
 
 /// How many weights share a scale on a GPU.
 const BLOCK: usize = 32;

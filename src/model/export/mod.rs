@@ -1,6 +1,6 @@
 //! Turns a checkpoint into an ONNX graph with a key/value cache.
 //!
-//! The processor's fastest integer product rounds a whole activation with one scale, so a few large channels would drown
+//! The CPU's fastest integer product rounds a whole activation with one scale, so a few large channels would drown
 //! the rest. Three rewrites, none of which changes the function, even them out: the residual stream and each head's
 //! values are rotated, the feed-forward channels are rescaled, and each token enters `down_proj` at unit size.
 
@@ -20,11 +20,12 @@ use super::Vocabulary;
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::table::Table;
-use crate::error::{AtPath, Result};
-use crate::progress::{Report, tracked};
+use crate::base::cache;
+use crate::base::error::{AtPath, Result};
+use crate::base::progress::{Report, tracked};
+use crate::base::read::read_model_text;
+use crate::base::settings::Precision;
 use crate::runtime::graph::{Attribute, Graph, Value};
-use crate::settings::Precision;
-use crate::{cache, workspace};
 
 /// What an export consists of. `embeddings.bin` has the input rows and then, unless they are the same, the output rows;
 /// each after a byte that gives its place in [`Table::KINDS`].
@@ -40,7 +41,7 @@ pub(super) struct Target {
 pub(super) fn export(source: &Path, folder: &Path, target: Target, report: Report) -> Result<()> {
     let checkpoint = Checkpoint::open(source)?;
     let [model, weights, embeddings, ..] = FILES.map(|name| folder.join(name));
-    let tokens = Vocabulary::parse(&workspace::read_model_text(&source.join(FILES[3]))?)?.len();
+    let tokens = Vocabulary::parse(&read_model_text(&source.join(FILES[3]))?)?.len();
     let names = ["model.embed_tokens.weight", "lm_head.weight"].into_iter();
     let names = names.take(if checkpoint.config.tie_word_embeddings { 1 } else { 2 });
     let tables = names.map(|name| checkpoint.table(name, tokens, checkpoint.config.hidden_size));
@@ -127,7 +128,9 @@ impl<'a> Builder<'a> {
         let epsilon = [("epsilon", Attribute::Float(self.config.rms_norm_eps))];
         let [normed, mean, deviation, sum] =
             self.g.node("com.microsoft.SkipSimplifiedLayerNormalization", &inputs, &epsilon);
-        [mean, deviation].into_iter().for_each(|unused| self.g.discard(unused));
+        for unused in [mean, deviation] {
+            self.g.discard(unused);
+        }
         [sum, normed]
     }
 

@@ -5,9 +5,10 @@ use std::path::Path;
 use nalgebra::DMatrix;
 
 use super::network::{self, NAMES};
-use crate::error::Result;
+use crate::base::cache;
+use crate::base::error::Result;
+use crate::base::read::read_text;
 use crate::model::{Matrices, Vocabulary};
-use crate::{cache, workspace};
 
 pub(crate) const WEIGHTS: &str = "gru.safetensors";
 const TOKENIZER: &str = "tokenizer.json";
@@ -37,7 +38,7 @@ pub(crate) fn rarity(folder: Option<&Path>) -> Result<DMatrix<f32>> {
 impl Stored {
     pub fn load(folder: Option<&Path>) -> Result<(Self, Vocabulary)> {
         let tokenizer = match folder {
-            Some(folder) => workspace::read_text(&folder.join(TOKENIZER))?,
+            Some(folder) => read_text(&folder.join(TOKENIZER))?,
             None => include_str!("../../../models/gru/tokenizer.json").into(),
         };
         let (file, vocabulary) = (matrices(folder)?, Vocabulary::parse(&tokenizer)?);

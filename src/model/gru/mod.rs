@@ -9,10 +9,15 @@ pub(crate) use files::{Stored, WEIGHTS, rarity};
 use nalgebra::DMatrix;
 
 use self::network::{NAMES, WIDTH};
-use super::Step;
-use crate::error::Result;
+use super::kv_cache::Store;
+use super::network::{Batch, Network, PromptStyle};
+use crate::base::error::Result;
 use crate::runtime::graph::Graph;
 use crate::runtime::{Binding, Buffer, Interrupt, Runtime, Session};
+
+/// Its state holds little of what came long before, and it has never seen a comment.
+pub(super) const PROMPT_STYLE: PromptStyle =
+    PromptStyle { max_tokens: 96, takes_snippets: false, reads_comments: false, learns_imports: true };
 
 /// One set of the network's weights, on the device.
 pub(crate) struct Weights(pub Vec<Buffer>);
@@ -36,7 +41,7 @@ pub(super) struct States {
 pub(super) struct Gru {
     states: Session,
     logits: Session,
-    pub base: Arc<Weights>,
+    base: Arc<Weights>,
 }
 
 impl Gru {
@@ -48,16 +53,25 @@ impl Gru {
         let base = Arc::new(Weights(runtime.upload(weights)?));
         Ok(Self { states: runtime.session(states)?, logits: runtime.session(logits)?, base })
     }
+}
 
-    /// Adds the states of `steps` after the first `past` slots, and gives the logits for the last `wanted` of them.
-    pub fn run(
-        &mut self,
-        states: &mut States,
-        past: usize,
-        steps: &[Step],
-        wanted: usize,
-        interrupt: &Interrupt,
-    ) -> Result<Buffer> {
+impl Network for Gru {
+    fn max_tokens(&self) -> usize {
+        usize::MAX
+    }
+
+    fn adaptable_weights(&self) -> Option<&Arc<Weights>> {
+        Some(&self.base)
+    }
+
+    fn new_store(&mut self, _: usize) -> Result<Store> {
+        Ok(Store::States(States::default()))
+    }
+
+    fn forward(&mut self, store: &mut Store, batch: Batch, interrupt: &Interrupt) -> Result<(Option<Buffer>, Buffer)> {
+        let Store::States(states) = store else { unreachable!("a cache is used with the model that made it") };
+        let Batch { steps, past, wanted, .. } = batch;
+        let steps = &steps[past..];
         let (weights, values) = (states.adapted.as_ref().unwrap_or(&self.base), &mut states.values);
         // Slot 0 is all zeros.
         values.resize(past * WIDTH, 0.0);
@@ -70,6 +84,6 @@ impl Gru {
         }
         let mut binding = weights.bind(&self.logits)?;
         binding.set("states", &[wanted, WIDTH], values[values.len() - wanted * WIDTH..].to_vec())?;
-        self.logits.run(&mut binding, ["logits"], interrupt).map(|[logits]| logits)
+        self.logits.run(&mut binding, ["logits"], interrupt).map(|[logits]| (None, logits))
     }
 }

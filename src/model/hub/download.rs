@@ -8,8 +8,8 @@ use ureq::http::{StatusCode, header};
 
 use super::Pinned;
 use super::client::{self, Failure};
-use crate::cache;
-use crate::progress::{Progress, Report};
+use crate::base::cache;
+use crate::base::progress::{Progress, Report};
 
 fn length(path: &Path) -> u64 {
     path.metadata().map_or(0, |found| found.len())

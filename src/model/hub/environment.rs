@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::settings::is_switched_on;
+use crate::base::settings::is_switched_on;
 
 /// How long a download may deliver nothing, unless `HF_HUB_DOWNLOAD_TIMEOUT` says otherwise.
 const STALL: Duration = Duration::from_secs(60);
@@ -43,7 +43,7 @@ pub(super) fn token() -> Option<String> {
     }
     variable("HF_TOKEN").or_else(|| {
         let file = path("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")))?;
-        let stored = crate::workspace::read_text(&file).ok()?;
+        let stored = crate::base::read::read_text(&file).ok()?;
         Some(stored.trim().to_owned()).filter(|token| !token.is_empty())
     })
 }

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use self::client::Failure;
-use crate::cache;
-use crate::error::{Error, Result};
-use crate::progress::{Progress, Report};
+use crate::base::cache;
+use crate::base::error::{Error, Result};
+use crate::base::progress::{Progress, Report};
 
 /// A file of a repository, with its size and hash once they are known.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::{Findings, compile, config};
-use crate::syntax::Language;
-use crate::text::{self, is_word};
+use crate::base::text::{self, is_word};
+use crate::document::syntax::Language;
 
 /// A number with this many digits is a value like a string. Under a telling name, fewer will do.
 const LONG_NUMBER: usize = 7;
@@ -256,7 +256,9 @@ impl Reader<'_, '_> {
             && text::names(&self.text[comment.clone()]).nth(LABEL_WORDS).is_none();
         if is_label {
             self.labelled = self.last_end == 0 || self.text[self.last_end..comment.start].contains(['\n', '\r']);
-            self.found.values[self.before_line..].iter_mut().for_each(|value| value.is_secret = true);
+            for value in self.found.values[self.before_line..].iter_mut() {
+                value.is_secret = true;
+            }
         }
         config::read_prose(self.found, comment);
         self.before_line = self.found.values.len();

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 
 use super::names::is_placeholder;
 use super::{Findings, compile};
-use crate::text;
+use crate::base::text;
 
 /// What stands between a name and its value.
 static ASSIGNS: LazyLock<Regex> =

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::compile;
-use crate::text;
+use crate::base::text;
 
 /// Tokens of well-known services, private keys, and passwords in URLs, headers and command lines.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {

@@ -19,8 +19,8 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use self::census::{Census, Fingerprint};
 pub(crate) use self::formats::random_strings;
-use crate::syntax::Language;
-use crate::text;
+use crate::base::text;
+use crate::document::syntax::Language;
 
 /// What stands in a line in place of a value that was withheld. No source file has it.
 pub(crate) const WITHHELD: char = '\0';
@@ -72,7 +72,9 @@ impl<'a> Findings<'a> {
         } else {
             config::read(&mut found);
         }
-        formats::credentials(text).into_iter().for_each(|range| found.add(range, true));
+        for range in formats::credentials(text) {
+            found.add(range, true);
+        }
         found
     }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::compile;
-use crate::text::{self, is_word};
+use crate::base::text::{self, is_word};
 
 /// These say so anywhere in a name, even run together with other words, as in `PGPASSWORD`.
 const STRONG: &str = "passw | passphrase | passcode | secret | credential | mnemonic | apikey | authtoken | accesstoken \

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 
-use crate::text::{self, pattern};
+use crate::base::text::{self, pattern};
 
 /// The most digits that one value may have, and one number in it.
 const DIGITS: usize = 6;
@@ -42,7 +42,7 @@ pub(super) fn is_ordinary(value: &str, code_names: &FxHashSet<&str>) -> bool {
 fn is_common(word: &str) -> bool {
     word.split('_').all(|part| {
         let is_number = part.len() <= NUMBER_DIGITS && part.bytes().all(|byte| byte.is_ascii_digit());
-        let has_hump = part.as_bytes().array_windows().any(|[a, b]| a.is_ascii_lowercase() && b.is_ascii_uppercase());
+        let has_hump = part.as_bytes().array_windows().any(|&[before, byte]| text::is_hump(before, byte));
         part.len() <= 1 || is_number || (!has_hump && COMMON.contains(&*part.to_lowercase()))
     })
 }
