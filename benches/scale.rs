@@ -90,7 +90,7 @@ fn soak() {
     println!("{MESSAGES} messages: all {answered} requests answered, texts equal; MB after each tenth: {sizes:?}");
     let before = editor.usage().1;
     std::thread::sleep(Duration::from_secs(10));
-    println!("processor time in 10 idle seconds: {} ms", editor.usage().1 - before);
+    println!("CPU time in 10 idle seconds: {} ms", editor.usage().1 - before);
 }
 
 fn main() {

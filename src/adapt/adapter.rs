@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::AdapterGraphs;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::model::{Head, ModelOutput, TokenId, log_sum_exp};
 use crate::runtime::{Binding, Buffer, Interrupt};
 

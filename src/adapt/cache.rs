@@ -6,10 +6,9 @@ use lru::LruCache;
 
 use super::{Adapted, Adapter, AdapterGraphs, Encoder, Trainer, Tuner, Window};
 use crate::adapt;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::settings::Adapt;
-use crate::memory::context::CursorContext;
-use crate::memory::{Excerpt, OtherFiles};
+use crate::memory::{CursorContext, Excerpt, OtherFiles};
 use crate::model::{FittedWeights, KvCache, Model};
 use crate::runtime::Interrupt;
 
@@ -24,13 +23,13 @@ struct Support {
 }
 
 impl Support {
-    fn new(windows: Vec<Window>, adapt_request: AdaptRequest) -> Self {
-        Self { windows, chosen_by: Excerpt::around_cursor(&adapt_request.cursor.file_context) }
+    fn new(windows: Vec<Window>, request: AdaptRequest) -> Self {
+        Self { windows, chosen_by: Excerpt::around_cursor(&request.cursor.context) }
     }
 
-    fn stand(&self, adapt_request: AdaptRequest) -> bool {
+    fn stand(&self, request: AdaptRequest) -> bool {
         let mut all = self.windows.iter().map(|window| &window.excerpt).chain(&self.chosen_by);
-        all.all(|excerpt| excerpt.stands(&adapt_request.cursor.file_context, adapt_request.other_files))
+        all.all(|excerpt| excerpt.stands(&request.cursor.context, request.other_files))
     }
 
     fn has(&self, window: &Window) -> bool {
@@ -58,7 +57,7 @@ impl DocumentAdapter {
     fn advance_output(
         &mut self,
         (encoder, model): (&mut Encoder, &mut Model),
-        adapt_request: AdaptRequest,
+        request: AdaptRequest,
         slow: bool,
         interrupt: &Interrupt,
     ) -> Result<bool> {
@@ -69,8 +68,8 @@ impl DocumentAdapter {
         let is_due = if slow { complete || news >= learned.max(8) } else { learned == 0 && news > 0 };
         if is_due {
             self.begun = true;
-            self.adapted = encoder.fit(&ready, adapt_request.settings.steps, interrupt)?;
-            self.learned = Support::new(ready.into_iter().cloned().collect(), adapt_request);
+            self.adapted = encoder.fit(&ready, request.settings.steps, interrupt)?;
+            self.learned = Support::new(ready.into_iter().cloned().collect(), request);
             return Ok(true);
         }
         let Some(window) = missing.first().filter(|_| slow) else { return Ok(false) };
@@ -85,7 +84,7 @@ impl DocumentAdapter {
         &mut self,
         tuner: &mut Tuner,
         model: &Model,
-        adapt_request: AdaptRequest,
+        request: AdaptRequest,
         interrupt: &Interrupt,
     ) -> Result<bool> {
         if self.in_training.is_none() {
@@ -93,8 +92,8 @@ impl DocumentAdapter {
                 return Ok(false);
             }
             tuner.restart(None)?;
-            tuner.plan(&self.wanted, &model.head.vocabulary, adapt_request.settings.steps);
-            self.in_training = Some(Support::new(self.wanted.clone(), adapt_request));
+            tuner.plan(&self.wanted, &model.head.vocabulary, request.settings.steps);
+            self.in_training = Some(Support::new(self.wanted.clone(), request));
         }
         if !tuner.proceed(interrupt)? {
             (self.adapted, self.learned) = (tuner.finish()?, self.in_training.take().unwrap_or_default());
@@ -121,19 +120,19 @@ pub(crate) struct AdaptRequest<'a> {
 /// The document's adapter, without whatever it has learned from text that is gone.
 fn adapter_for<'a>(
     documents: &'a mut LruCache<u64, DocumentAdapter>,
-    adapt_request: AdaptRequest,
+    request: AdaptRequest,
 ) -> &'a mut DocumentAdapter {
     // The tuner works for one document at a time.
-    for (_, other) in documents.iter_mut().filter(|(document, _)| **document != adapt_request.document) {
+    for (_, other) in documents.iter_mut().filter(|(document, _)| **document != request.document) {
         other.in_training = None;
     }
-    let state = documents.get_or_insert_mut(adapt_request.document, DocumentAdapter::default);
-    if state.checked.replace(adapt_request.cursor.file_context.key) != Some(adapt_request.cursor.file_context.key) {
-        if !state.learned.stand(adapt_request) {
+    let state = documents.get_or_insert_mut(request.document, DocumentAdapter::default);
+    if state.checked.replace(request.cursor.context.key) != Some(request.cursor.context.key) {
+        if !state.learned.stand(request) {
             state.adapted = None;
             state.learned = Support::default();
         }
-        state.in_training.take_if(|sources| !sources.stand(adapt_request));
+        state.in_training.take_if(|sources| !sources.stand(request));
     }
     state
 }
@@ -169,18 +168,16 @@ impl AdapterCache {
     /// Puts what is still true of the request's adaptation in force for `cache`; with no request, the base weights.
     pub fn apply(
         &mut self,
-        adapt_request: Option<AdaptRequest>,
+        request: Option<AdaptRequest>,
         cache: &mut KvCache,
     ) -> Option<(&mut Adapter, &mut AdapterGraphs)> {
-        self.trainer.apply(
-            adapt_request.and_then(|adapt_request| adapter_for(&mut self.documents, adapt_request).adapted.as_mut()),
-            cache,
-        )
+        self.trainer
+            .apply(request.and_then(|request| adapter_for(&mut self.documents, request).adapted.as_mut()), cache)
     }
 
     /// The windows that the document's adapter learned from, and how many of their tokens.
-    pub fn learned(&mut self, adapt_request: AdaptRequest) -> (&[Window], usize) {
-        let state = adapter_for(&mut self.documents, adapt_request);
+    pub fn learned(&mut self, request: AdaptRequest) -> (&[Window], usize) {
+        let state = adapter_for(&mut self.documents, request);
         (&state.learned.windows, state.adapted.as_ref().map_or(0, Adapted::positions))
     }
 
@@ -190,28 +187,20 @@ impl AdapterCache {
         &mut self,
         model: &mut Model,
         fitted: &FittedWeights,
-        adapt_request: AdaptRequest,
+        request: AdaptRequest,
         slow: bool,
         interrupt: &Interrupt,
     ) -> Result<bool> {
-        let (state, file_context) =
-            (adapter_for(&mut self.documents, adapt_request), &adapt_request.cursor.file_context);
-        if state.wanted_for != Some(file_context.key) {
-            let tree = file_context.document.tree(&|| interrupt.check().is_err());
+        let (state, context) = (adapter_for(&mut self.documents, request), &request.cursor.context);
+        if state.wanted_for != Some(context.key) {
+            let tree = context.document.tree(&|| interrupt.check().is_err());
             interrupt.check()?;
-            state.wanted = adapt::support(
-                file_context,
-                tree,
-                adapt_request.other_files,
-                adapt_request.settings,
-                &model.head,
-                fitted,
-            );
-            state.wanted_for = Some(file_context.key);
+            state.wanted = adapt::support(context, tree, request.other_files, request.settings, &model.head, fitted);
+            state.wanted_for = Some(context.key);
         }
         match &mut self.trainer {
-            Trainer::Output(encoder) => state.advance_output((encoder, model), adapt_request, slow, interrupt),
-            Trainer::Whole(tuner) => Ok(slow && state.advance_whole(tuner, model, adapt_request, interrupt)?),
+            Trainer::Output(encoder) => state.advance_output((encoder, model), request, slow, interrupt),
+            Trainer::Whole(tuner) => Ok(slow && state.advance_whole(tuner, model, request, interrupt)?),
         }
     }
 }

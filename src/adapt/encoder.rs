@@ -3,7 +3,7 @@
 use lru::LruCache;
 
 use super::{Adapted, AdapterGraphs, Encoded, Window};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::model::{FittedWeights, KvCache, Model};
 use crate::runtime::Interrupt;
 

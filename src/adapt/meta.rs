@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::runtime::optimiser::{Adam, Recipe};
 use crate::runtime::{Buffer, Interrupt, Runtime};
 

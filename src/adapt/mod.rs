@@ -1,7 +1,7 @@
 //! Targeted support set adaptation (TSSA): a few gradient steps on windows of one document.
 
 mod adapter;
-pub mod cache;
+mod cache;
 mod encoder;
 pub(crate) mod meta;
 mod output_layer;
@@ -11,6 +11,7 @@ mod trainer;
 mod tuner;
 
 pub(crate) use adapter::{AdaptedToken, Adapter, AdapterOutput};
+pub(crate) use cache::{AdaptRequest, AdapterCache};
 pub(crate) use encoder::Encoder;
 pub(crate) use output_layer::{AdapterGraphs, Encoded};
 pub(crate) use select::{Window, support};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Adapter, step};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::model::{FittedWeights, Head, ModelOutput, TokenId};
 use crate::runtime::{Interrupt, Runtime, Session};
 

@@ -7,9 +7,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::settings::{Adapt, Selection};
 use crate::base::text;
-use crate::document::syntax::{self, Tree};
-use crate::memory::context::FileContext;
-use crate::memory::{Excerpt, Lines, OtherFiles, Place, similar};
+use crate::document::{Tree, syntax};
+use crate::memory::{Excerpt, FileContext, Lines, OtherFiles, Place, similar};
 use crate::model::{FittedWeights, Head, TokenId, Vocabulary};
 
 /// A window may end once it has the first many bytes, and must once it has the second.
@@ -75,15 +74,15 @@ fn cut(lines: &Lines, range: Range<usize>, is_code: &dyn Fn(&str) -> bool) -> Ve
 
 /// How much each identifier in the file wants to be learned.
 fn priorities<'a>(
-    file_context: &'a FileContext,
+    context: &'a FileContext,
     tree: Option<&Tree>,
     selection: Selection,
     rarity: impl Fn(&str) -> f32,
 ) -> FxHashMap<&'a str, f32> {
     let mut counts: FxHashMap<&str, f32> = FxHashMap::default();
-    let found = syntax::identifiers(file_context.language(), tree, &file_context.document.text, file_context.reach());
-    for word in found.into_iter().filter(|word| !file_context.line.contains(&word.start)) {
-        *counts.entry(&file_context.document.text[word]).or_default() += 1.0;
+    let found = syntax::identifiers(context.language(), tree, &context.document.text, context.reach());
+    for word in found.into_iter().filter(|word| !context.line.contains(&word.start)) {
+        *counts.entry(&context.document.text[word]).or_default() += 1.0;
     }
     for (name, count) in &mut counts {
         *count = match selection {
@@ -138,9 +137,9 @@ fn choose(
 }
 
 /// The windows above the cursor, the nearest first, as far as an adapter can hold them.
-pub(super) fn above(file_context: &FileContext) -> Vec<Window> {
-    let (lines, gap) = (&file_context.body().lines, file_context.body().gap);
-    let windows = cut(lines, 0..gap, &|line| file_context.language().is_code(line)).into_iter().rev();
+pub(super) fn above(context: &FileContext) -> Vec<Window> {
+    let (lines, gap) = (&context.body().lines, context.body().gap);
+    let windows = cut(lines, 0..gap, &|line| context.language().is_code(line)).into_iter().rev();
     let near = windows.take_while(|range| lines.start(gap) - lines.start(range.start) < ABOVE_BYTES);
     near.map(|range| Window::new(&Place { lines, line: range.start, path: None }, range)).collect()
 }
@@ -148,7 +147,7 @@ pub(super) fn above(file_context: &FileContext) -> Vec<Window> {
 /// The support windows for a file context, in the order in which to encode them: those at places like the cursor's, then
 /// the file context's own, then the related files'.
 pub(crate) fn support(
-    file_context: &FileContext,
+    context: &FileContext,
     tree: Option<&Tree>,
     other_files: &OtherFiles,
     settings: &Adapt,
@@ -158,8 +157,8 @@ pub(crate) fn support(
     let rarity = |name: &str| {
         head.vocabulary.encode(name).iter().map(|&token| fitted.rarity[token as usize]).fold(0.0, f32::max)
     };
-    let priorities = priorities(file_context, tree, settings.selection, rarity);
-    let (language, own, related) = (file_context.language(), &file_context.body().lines, &other_files.related.index);
+    let priorities = priorities(context, tree, settings.selection, rarity);
+    let (language, own, related) = (context.language(), &context.body().lines, &other_files.related.index);
     // A model that cannot copy from its prompt has only the support from which to learn what is imported.
     let is_code = &|line: &str| {
         if head.prompt_style.learns_imports { !language.is_comment(line) } else { language.is_code(line) }
@@ -169,7 +168,7 @@ pub(crate) fn support(
     };
 
     let mut windows = Vec::new();
-    for place in similar(file_context, other_files, SIMILAR_PLACES) {
+    for place in similar(context, other_files, SIMILAR_PLACES) {
         // Windows fall into step within a few lines of wherever the cutting starts.
         let holding = cut(place.lines, place.lines.around(place.line, 60, 12), is_code)
             .into_iter()

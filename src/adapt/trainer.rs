@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Adapter, AdapterGraphs, Encoder, Tuner, Window, select};
-use crate::base::error::Result;
-use crate::memory::context::FileContext;
+use crate::base::Result;
+use crate::memory::FileContext;
 use crate::model::gru::Weights;
 use crate::model::{FittedWeights, KvCache, Model};
 use crate::runtime::Interrupt;
@@ -59,16 +59,16 @@ impl Trainer {
     pub fn follow(
         &mut self,
         model: &mut Model,
-        file_context: &FileContext,
+        context: &FileContext,
         since: Option<usize>,
     ) -> Result<Option<Adapted>> {
         let Self::Whole(tuner) = self else {
-            return self.adapt(model, &select::above(file_context), AdapterGraphs::STEPS_A_PASS);
+            return self.adapt(model, &select::above(context), AdapterGraphs::STEPS_A_PASS);
         };
         if since.is_none() {
             tuner.restart(None)?;
         }
-        let text = format!("\n{}", file_context.above(since.unwrap_or(file_context.reach().start)));
+        let text = format!("\n{}", context.above(since.unwrap_or(context.reach().start)));
         tuner.plan_reading(&model.head.vocabulary.encode(&text));
         tuner.finish()
     }

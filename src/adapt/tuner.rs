@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use super::{Adapted, Window};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::model::gru::Weights;
 use crate::model::gru::network::{self, Piece, SPAN};
 use crate::model::{TokenId, Vocabulary};

@@ -12,3 +12,7 @@ pub mod settings;
 pub mod similarity;
 pub mod text;
 pub mod threads;
+
+pub(crate) use error::{AtPath, Error, Result};
+pub(crate) use progress::{Progress, Report};
+pub(crate) use settings::{Device, Settings};

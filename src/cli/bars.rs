@@ -1,6 +1,6 @@
 //! Shows progress on standard error: a bar on a terminal, and otherwise a line for each task.
 
-use crate::base::progress::{Progress, Report};
+use crate::base::{Progress, Report};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 

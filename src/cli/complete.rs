@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
+use crate::base::Settings;
 use crate::base::read::read_source;
-use crate::base::settings::Settings;
 use crate::engine::Trigger;
 use serde_json::json;
 

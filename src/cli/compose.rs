@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::base::Settings;
 use crate::base::read::read_source;
-use crate::base::settings::Settings;
 use crate::compose::Action;
 use anyhow::{Context, Result};
 use serde_json::json;

@@ -4,8 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::base::progress::Progress;
-use crate::base::settings::Settings;
+use crate::base::{Progress, Settings};
 use crate::engine::Engine;
 use crate::workspace;
 use anyhow::{Context, Result};

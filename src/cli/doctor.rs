@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::base::cache;
 use crate::base::read::read_source;
-use crate::base::settings::Settings;
-use crate::completion::loading::LoadedModel;
-use crate::document::syntax::Language;
+use crate::base::{Settings, cache};
+use crate::completion::LoadedModel;
+use crate::document::Language;
 use crate::engine::{Engine, Refusal, Trigger};
 use crate::model::Source;
 use crate::runtime::Runtime;
@@ -74,14 +73,14 @@ fn switches(settings: &Settings, file: Option<&Path>) -> Result<()> {
     }
 }
 
-pub fn run(settings: crate::base::error::Result<Settings>, document: Option<&Path>) -> Result<ExitCode> {
+pub fn run(settings: crate::base::Result<Settings>, document: Option<&Path>) -> Result<ExitCode> {
     let file = Settings::config_path().map_or("none".into(), |path| {
         format!("{}{}", path.display(), if path.exists() { "" } else { " (not there: defaults)" })
     });
     let found = settings.as_ref().map(|_| file).map_err(|error| anyhow::anyhow!("{error}"));
     let mut well = check("settings", found, "Correct it; `attune settings --schema` lists every key.");
     // With broken settings we cannot know that downloads are allowed.
-    let settings = settings.unwrap_or_else(|_| Settings { offline: true, ..Settings::default() });
+    let settings = settings.unwrap_or_else(|_| Settings { offline: true, ..Settings::salvage_config_file().0 });
     let languages: Vec<&str> = Language::all().iter().map(|language| language.name).collect();
     well &= check("languages", Ok(format!("{}, and any other text", languages.join(", "))), "");
     well &= check("cache", cache_folder(), "Make it writable, or name another folder in ATTUNE_CACHE_DIR.");

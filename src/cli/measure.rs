@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::base::settings::Settings;
-use crate::completion::loading::LoadedModel;
+use crate::base::Settings;
+use crate::completion::LoadedModel;
 use crate::document::trace::Trace;
 use crate::lab::eval::{self, Contender, Kind, Load, Plan, Playback, Row, Sheet};
 use anyhow::{Context, Result, ensure};

@@ -14,9 +14,8 @@ mod train;
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::base::settings::Settings;
-use crate::base::text;
-use crate::completion::loading::LoadedModel;
+use crate::base::{Settings, text};
+use crate::completion::LoadedModel;
 use crate::compose::Action;
 use crate::lsp;
 use crate::runtime::Runtime;

@@ -1,6 +1,6 @@
 //! `attune models`.
 
-use crate::base::settings::Settings;
+use crate::base::Settings;
 use crate::model::{Manifest, Source};
 use anyhow::Result;
 use serde::Serialize;

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::base::settings::Settings;
+use crate::base::Settings;
 use crate::base::text::printable;
 use crate::engine::Engine;
 use crate::search::Hit;

@@ -1,6 +1,6 @@
 //! `attune train`.
 
-use crate::base::settings::Settings;
+use crate::base::Settings;
 use crate::lab::train::{self, GateOptions, GruOptions, SearchOptions, StartOptions, Validation};
 use crate::runtime::Interrupt;
 use anyhow::Result;

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::evidence::{Evidence, LinePrefix, Prediction};
 use super::{Hypothesis, gate};
 use crate::adapt::{Adapter, AdapterGraphs};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::text::is_word;
 use crate::memory::recall::Votes;
 use crate::model::{FittedWeights, Healed, KvCache, Model, Step, TokenId};

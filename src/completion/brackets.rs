@@ -4,7 +4,7 @@
 //! from a comparison or an arrow.
 
 use crate::base::text::{self, is_word};
-use crate::document::syntax::Language;
+use crate::document::Language;
 
 /// What a byte does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,8 +2,7 @@
 
 use super::Hypothesis;
 use crate::base::text;
-use crate::memory::OtherFiles;
-use crate::memory::context::CursorContext;
+use crate::memory::{CursorContext, OtherFiles};
 use crate::workspace::secrets;
 
 /// How many places are compared.
@@ -39,25 +38,25 @@ pub(super) fn finish(hypothesis: &Hypothesis, cursor: &CursorContext, other_file
     })
 }
 
-/// What follows `context` wherever it stands: up to the line's end if all agree that far, and else up to the constant's.
-fn copy(context: &str, cursor: &CursorContext, other_files: &OtherFiles) -> Option<(String, bool)> {
-    let here = cursor.file_context.body().lines.bytes();
-    let on_file_context = memchr::memmem::find_iter(here, context.as_bytes()).take(PLACES).map(|at| &here[at..]);
-    let places = on_file_context.chain(other_files.texts_from(context.as_bytes(), PLACES));
+/// What follows `lead` wherever it stands: up to the line's end if all agree that far, and else up to the constant's.
+fn copy(lead: &str, cursor: &CursorContext, other_files: &OtherFiles) -> Option<(String, bool)> {
+    let here = cursor.context.body().lines.bytes();
+    let on_context = memchr::memmem::find_iter(here, lead.as_bytes()).take(PLACES).map(|at| &here[at..]);
+    let places = on_context.chain(other_files.texts_from(lead.as_bytes(), PLACES));
     let rests: Vec<&[u8]> =
-        places.filter_map(|place| place[context.len()..].split(|&byte| byte == b'\n').next()).collect();
-    let first = str::from_utf8(rests.first().filter(|_| !context.is_empty())?).ok()?;
+        places.filter_map(|place| place[lead.len()..].split(|&byte| byte == b'\n').next()).collect();
+    let first = str::from_utf8(rests.first().filter(|_| !lead.is_empty())?).ok()?;
     let agreed = rests.iter().map(|rest| text::shared_prefix(first.bytes(), rest.iter().copied())).min()?;
-    let end = constant_end(context, first).filter(|&end| end <= agreed)?;
+    let end = constant_end(lead, first).filter(|&end| end <= agreed)?;
     let is_whole = rests.iter().all(|rest| rest.len() == agreed);
     Some((first[..if is_whole { agreed } else { end }].into(), is_whole))
 }
 
-/// Where in `rest` the constant ends that `context` stops in, or just before.
-fn constant_end(context: &str, rest: &str) -> Option<usize> {
-    let line = format!("{context}{rest}");
-    let constant = secrets::random_strings(&line).find(|constant| constant.end > context.len())?;
-    (constant.start <= context.len() + LEAD_BYTES).then(|| constant.end - context.len())
+/// Where in `rest` the constant ends that `lead` stops in, or just before.
+fn constant_end(lead: &str, rest: &str) -> Option<usize> {
+    let line = format!("{lead}{rest}");
+    let constant = secrets::random_strings(&line).find(|constant| constant.end > lead.len())?;
+    (constant.start <= lead.len() + LEAD_BYTES).then(|| constant.end - lead.len())
 }
 
 #[cfg(test)]

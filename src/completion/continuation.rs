@@ -1,10 +1,9 @@
 //! Goes on after a suggestion's first line, to the end of its statement or block.
 
 use super::writer::Writer;
-use crate::base::error::Result;
-use crate::base::text;
-use crate::document::syntax::Tree;
-use crate::memory::context::CursorContext;
+use crate::base::{Result, text};
+use crate::document::Tree;
+use crate::memory::CursorContext;
 
 /// More lines for a suggestion.
 #[derive(Debug, Clone)]
@@ -32,14 +31,14 @@ pub(crate) fn write(
     publish: impl Fn(Continuation),
 ) -> Result<()> {
     let origin = writer.cursor.clone();
-    let without_line = origin.document.edited(origin.file_context.line.start..origin.offset, "");
+    let without_line = origin.document.edited(origin.context.line.start..origin.offset, "");
     let Some(errors_before) = without_line.tree(&|| false).map(Tree::errors) else { return Ok(()) };
-    let (body, floor) = (origin.file_context.body(), writer.goal.floor);
+    let (body, floor) = (origin.context.body(), writer.goal.floor);
     let below = body.next().map(|next| (body.lines.indent(next).len(), body.lines.line(next)));
     writer.put(first);
     let (indent, first_end) = (text::indent(writer.cursor.before()).len(), writer.cursor.offset);
     let (start, ends_block) =
-        (origin.file_context.line.start + indent, indent > 0 && below.is_none_or(|below| below.0 < indent));
+        (origin.context.line.start + indent, indent > 0 && below.is_none_or(|below| below.0 < indent));
     let is_whole = |cursor: &CursorContext| {
         tree(cursor).is_some_and(|tree| tree.errors() <= errors_before && !tree.awaits_block(cursor.offset))
     };
@@ -57,7 +56,7 @@ pub(crate) fn write(
         probability *= line.hypothesis.whole.unwrap_or(0.0);
         let more = &writer.cursor.document.text[first_end..writer.cursor.offset];
         let goes_on = || {
-            let first_sign = writer.cursor.file_context.line.start + depth;
+            let first_sign = writer.cursor.context.line.start + depth;
             tree(&writer.cursor).is_some_and(|tree| tree.is_one_statement(start..first_sign + 1))
         };
         let is_over = code.is_empty() || below == Some((depth, code)) || depth < indent || !(ends_block || goes_on());

@@ -8,13 +8,11 @@ use serde::Serialize;
 
 use super::evidence::Prediction;
 use crate::adapt::{self, Trainer};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::settings::Adapt;
 use crate::completion::evidence::feature_names;
-use crate::document::Document;
-use crate::document::syntax::Language;
-use crate::memory::OtherFiles;
-use crate::memory::context::FileContext;
+use crate::document::{Document, Language};
+use crate::memory::{FileContext, OtherFiles};
 use crate::model::{FittedWeights, KvCache, Model, ModelOutput, Step, TokenId};
 use crate::runtime::Interrupt;
 
@@ -94,8 +92,8 @@ impl DeviceCheck {
             gate: Vec::new(),
             features: feature_names().into(),
         };
-        let file_context = FileContext::whole(&Arc::new(Document::new(TEXT, Language::detect("rust", "".as_ref()))));
-        let windows = adapt::support(&file_context, None, &OtherFiles::default(), settings, &head, &fitted);
+        let context = FileContext::whole(&Arc::new(Document::new(TEXT, Language::detect("rust", "".as_ref()))));
+        let windows = adapt::support(&context, None, &OtherFiles::default(), settings, &head, &fitted);
         let (mut trainer, mut adapted, mut steps_ms) = (Trainer::new(model, &fitted)?, Vec::new(), 0.0);
         for _ in 0..2 {
             let began = Instant::now();

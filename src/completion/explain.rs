@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::evidence::{Evidence, LinePrefix, Prediction};
 use super::gate;
 use crate::adapt::{Adapter, AdapterGraphs};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::text::shared_prefix;
 use crate::memory::Excerpt;
 use crate::model::{FittedWeights, Head, ModelOutput, PromptText, TokenId, Vocabulary};

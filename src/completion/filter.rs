@@ -9,9 +9,8 @@ use super::fit::{Fit, fit};
 use super::repeats::Surroundings;
 use super::{Hypothesis, Rejections, constants};
 use crate::base::text::{self, Nesting};
-use crate::document::syntax::Tree;
-use crate::memory::OtherFiles;
-use crate::memory::context::CursorContext;
+use crate::document::Tree;
+use crate::memory::{CursorContext, OtherFiles};
 use crate::workspace::secrets;
 
 /// How many ever shorter cuts of a hypothesis are tried on the parser.
@@ -78,8 +77,7 @@ impl Filter<'_> {
             }
             // Part of a line is no alternative to a whole one, and nor is an unlikely line that breaks off.
             let breaks_off = || {
-                !Nesting::of(line.as_bytes(), &cursor.file_context.language().quotes).open.is_empty()
-                    && !line.ends_with('{')
+                !Nesting::of(line.as_bytes(), &cursor.context.language().quotes).open.is_empty() && !line.ends_with('{')
             };
             let is_fragment = |best: &Suggestion| {
                 hypothesis.whole.is_none_or(|probability| {
@@ -110,15 +108,15 @@ impl Filter<'_> {
             cuts.filter(move |&(length, probability, _)| probability >= floor && length <= allowed).take(CUTS_TRIED);
         cuts.filter_map(move |(length, confidence, whole)| {
             let Fit { typed, kept } =
-                fit(&typed, &hypothesis.text[..length], after, whole, self.cursor.file_context.language())?;
+                fit(&typed, &hypothesis.text[..length], after, whole, self.cursor.context.language())?;
             let text = format!("{typed}{kept}");
             (text != after).then(|| Suggestion { text: padding.clone() + &text, kept: kept.len(), confidence, whole })
         })
     }
 
     fn is_repeat(&self, line: &str, typed: usize, is_whole: bool) -> bool {
-        let (file_context, indent) = (&self.cursor.file_context, text::indent(line));
-        let surroundings = Surroundings::new(file_context.body(), file_context.language(), indent);
+        let (context, indent) = (&self.cursor.context, text::indent(line));
+        let surroundings = Surroundings::new(context.body(), context.language(), indent);
         surroundings.is_repeat(line.trim(), typed.saturating_sub(indent.len()))
             || (is_whole && surroundings.is_stub(line.trim()))
     }
@@ -126,16 +124,16 @@ impl Filter<'_> {
     /// Where `line` first has something that must not be suggested, of all that reaches past the `typed` bytes: a secret,
     /// a name that was renamed away, or a mask or random string that the project does not have.
     pub fn first_forbidden(&self, line: &str, typed: usize) -> Option<usize> {
-        let file_context = &self.cursor.file_context;
+        let context = &self.cursor.context;
         let is_known = |text: &str| {
-            let is_here = memchr::memmem::find(file_context.body().lines.bytes(), text.as_bytes()).is_some();
+            let is_here = memchr::memmem::find(context.body().lines.bytes(), text.as_bytes()).is_some();
             !text.contains(['\0', '\u{fffd}']) && (is_here || self.other_files.holds(text.as_bytes()))
         };
         let masks = MASK.find_iter(line).map(|mask| mask.range());
         let made_up = masks.chain(secrets::random_strings(line)).filter(|range| !is_known(&line[range.clone()]));
         let renamed =
             text::words(line.as_bytes()).filter(|word| self.rejections.is_renamed(&line[word.clone()], self.cursor));
-        let all = made_up.chain(renamed).chain(secrets::secrets(line, file_context.language()));
+        let all = made_up.chain(renamed).chain(secrets::secrets(line, context.language()));
         all.filter(|range| range.end > typed).map(|range| range.start).min()
     }
 }
@@ -148,11 +146,9 @@ fn breaks_syntax(cursor: &CursorContext, suggestion: &Suggestion, deadline: Inst
         let accepted = cursor.document.edited(cursor.offset..cursor.offset + cursor.after().len(), text);
         accepted.tree(&late).is_some_and(|tree| tree.errors() > now)
     };
-    let closers = Nesting::of(
-        format!("{}{}", cursor.before(), suggestion.text).as_bytes(),
-        &cursor.file_context.language().quotes,
-    )
-    .closers();
+    let closers =
+        Nesting::of(format!("{}{}", cursor.before(), suggestion.text).as_bytes(), &cursor.context.language().quotes)
+            .closers();
     let opens_block = suggestion.whole && closers.ends_with(['}', ')', ']']);
     worse(&suggestion.text)
         && !(opens_block && ["", ";"].iter().any(|end| !worse(&format!("{}\n{closers}{end}", suggestion.text))))

@@ -2,14 +2,14 @@
 
 use super::brackets::{Role, roles};
 use crate::base::text::is_word;
-use crate::document::syntax::Language;
+use crate::document::Language;
 
 /// What editors put after the cursor by themselves, or what ends a statement after that.
 const CLOSERS: &str = ")]}>\"'`;,:{ ";
 
 /// Generated text, as it goes into a line.
 #[derive(Debug, PartialEq)]
-pub(super) struct Fit<'a> {
+pub(crate) struct Fit<'a> {
     /// What the user would type. It types over whatever of the text after the cursor is not `kept`.
     pub typed: &'a str,
     /// The end of the line, which stays after the cursor.
@@ -55,7 +55,7 @@ impl<'a> Places<'a> {
 
 /// Lays `generated`, which continues `before` without having seen `after`, into the line. Every character of `after` stays,
 /// in order, and none is doubled. Only text that is `whole`, and so runs to its own line end, may leave a bracket open.
-pub(super) fn fit<'a>(
+pub(crate) fn fit<'a>(
     before: &str,
     generated: &'a str,
     after: &'a str,

@@ -2,10 +2,7 @@
 
 use super::calibration;
 use super::device_check::DeviceCheck;
-use crate::base::cache;
-use crate::base::error::{Error, Result};
-use crate::base::progress::Report;
-use crate::base::settings::{Device, Settings};
+use crate::base::{Device, Error, Report, Result, Settings, cache};
 use crate::completion::evidence::feature_names;
 use crate::model::{FittedWeights, Model, Source};
 

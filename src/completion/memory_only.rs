@@ -5,8 +5,7 @@ use std::time::Instant;
 use super::evidence::{Evidence, LinePrefix};
 use super::{Hypothesis, gate};
 use crate::base::text::{is_hump, is_word};
-use crate::memory::OtherFiles;
-use crate::memory::context::CursorContext;
+use crate::memory::{CursorContext, OtherFiles};
 use crate::model::{FittedWeights, Units};
 
 const MOST_UNITS: usize = 48;
@@ -41,7 +40,7 @@ pub(crate) fn from_memory(
     floor: f32,
     deadline: Instant,
 ) -> Hypothesis {
-    let mut evidence = Evidence::new(&cursor.file_context, Some(other_files), Parts::default());
+    let mut evidence = Evidence::new(&cursor.context, Some(other_files), Parts::default());
     let mut line = cursor.typed().into_bytes();
     let (typed, mut cuts, mut probability) = (line.len(), Vec::new(), 1.0);
     for _ in (0..MOST_UNITS).take_while(|_| Instant::now() < deadline) {

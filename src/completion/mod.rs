@@ -17,13 +17,17 @@ mod memory_only;
 pub mod prompt;
 mod rejections;
 mod repeats;
-pub mod snapshot;
+mod snapshot;
 pub mod writer;
 
 pub use beam::Spent;
 pub(crate) use beam::{Goal, Search};
 pub use filter::Suggestion;
 pub(crate) use filter::{Filter, is_made_up};
+pub(crate) use fit::fit;
 pub(crate) use hypothesis::Hypothesis;
+pub(crate) use loading::LoadedModel;
 pub(crate) use memory_only::from_memory;
 pub(crate) use rejections::Rejections;
+pub(crate) use snapshot::{DocumentHandle, Snapshot};
+pub(crate) use writer::Writer;

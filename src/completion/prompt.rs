@@ -6,10 +6,8 @@
 use std::sync::Arc;
 
 use super::Search;
-use crate::base::error::{Error, Result};
-use crate::base::text;
-use crate::memory::context::{CursorContext, FileContext};
-use crate::memory::{Excerpt, OtherFiles, learnable, similar};
+use crate::base::{Error, Result, text};
+use crate::memory::{CursorContext, Excerpt, FileContext, OtherFiles, learnable, similar};
 use crate::model::{Head, Healed, KvCache, Model, PromptText, Vocabulary};
 use crate::runtime::Interrupt;
 
@@ -43,11 +41,11 @@ pub(crate) struct PromptPlan {
 }
 
 /// The start of the most lines above the cursor that fit in `tokens`; at least one that is not blank.
-fn start_above(file_context: &FileContext, head: &Head, tokens: usize) -> usize {
-    let (text, mut start, mut used) = (&file_context.document.text, file_context.line.start, 0);
+fn start_above(context: &FileContext, head: &Head, tokens: usize) -> usize {
+    let (text, mut start, mut used) = (&context.document.text, context.line.start, 0);
     while let Some(end) = text[..start].rfind(|letter: char| !letter.is_whitespace()) {
         let line = text::line_at(text, end);
-        if !head.prompt_style.reads_comments && file_context.language().is_comment(text[line.clone()].trim()) {
+        if !head.prompt_style.reads_comments && context.language().is_comment(text[line.clone()].trim()) {
             start = line.start;
             continue;
         }
@@ -65,34 +63,28 @@ fn start_above(file_context: &FileContext, head: &Head, tokens: usize) -> usize 
 }
 
 /// Whether the model is to see the text below the cursor.
-fn fills_middle(file_context: &FileContext, head: &Head) -> bool {
-    head.vocabulary.filling.is_some() && file_context.body().next().is_some()
+fn fills_middle(context: &FileContext, head: &Head) -> bool {
+    head.vocabulary.filling.is_some() && context.body().next().is_some()
 }
 
 impl PromptPlan {
     /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `other_files` and from far off in the file.
-    pub fn new(
-        file_context: &FileContext,
-        other_files: &OtherFiles,
-        head: &Head,
-        tokens: usize,
-        snippets: usize,
-    ) -> Self {
+    pub fn new(context: &FileContext, other_files: &OtherFiles, head: &Head, tokens: usize, snippets: usize) -> Self {
         let style = head.prompt_style;
         let tokens = tokens.min(style.max_tokens);
-        let (short, fills) = (tokens <= SHORT_TOKENS, fills_middle(file_context, head));
+        let (short, fills) = (tokens <= SHORT_TOKENS, fills_middle(context, head));
         let below = if fills { (tokens as f32 * BELOW_SHARE).max(SHORT_TOKENS as f32 / 2.0) as usize } else { 0 };
         let tokens = if short { tokens } else { tokens - below };
         let mut room = (tokens as f32 * SNIPPET_SHARE) as usize;
         let (mut chosen, mut used) = (Vec::new(), 0);
         if style.takes_snippets && snippets > 0 && tokens > 4 * SHORT_TOKENS {
-            let body = file_context.body();
-            let in_sight = file_context
-                .above(start_above(file_context, head, tokens - room))
+            let body = context.body();
+            let in_sight = context
+                .above(start_above(context, head, tokens - room))
                 .lines()
                 .filter(|line| !line.is_empty())
                 .count();
-            let unseen = similar(file_context, other_files, snippets + 3).into_iter().filter(|place| {
+            let unseen = similar(context, other_files, snippets + 3).into_iter().filter(|place| {
                 place.path.is_some() || !(body.gap.saturating_sub(in_sight)..body.gap).contains(&place.line)
             });
             for place in unseen.take(snippets) {
@@ -104,14 +96,14 @@ impl PromptPlan {
                 }
             }
         }
-        let chosen_by = if chosen.is_empty() { Vec::new() } else { Excerpt::around_cursor(file_context) };
+        let chosen_by = if chosen.is_empty() { Vec::new() } else { Excerpt::around_cursor(context) };
         Self {
             snippets: chosen,
             chosen_by,
-            start: start_above(file_context, head, tokens - used),
+            start: start_above(context, head, tokens - used),
             comments: style.reads_comments,
             short,
-            middle: fills.then_some((file_context.line.start, below)),
+            middle: fills.then_some((context.line.start, below)),
         }
     }
 
@@ -120,21 +112,21 @@ impl PromptPlan {
     }
 
     /// The lines from `start` down to the cursor's, as the model reads them.
-    fn above(&self, file_context: &FileContext, start: usize) -> String {
-        let is_read = |line: &&str| self.comments || !file_context.language().is_comment(line.trim());
-        file_context.above(start).split_inclusive('\n').filter(is_read).collect()
+    fn above(&self, context: &FileContext, start: usize) -> String {
+        let is_read = |line: &&str| self.comments || !context.language().is_comment(line.trim());
+        context.above(start).split_inclusive('\n').filter(is_read).collect()
     }
 
     /// The snippets and the text above, as one text.
-    fn text(&self, file_context: &FileContext) -> String {
+    fn text(&self, context: &FileContext) -> String {
         let snippets: String = self.snippets.iter().flat_map(|snippet| [&snippet.text, "\n"]).collect();
         // The model needs a token to go on from, even at the top of a file.
-        format!("\n{snippets}{}", self.above(file_context, self.start))
+        format!("\n{snippets}{}", self.above(context, self.start))
     }
 
     /// The prompt, up to the cursor's line.
-    pub fn passage(&self, file_context: &FileContext, vocabulary: &Vocabulary) -> PromptText {
-        let (mut lead, mut text) = (Vec::new(), self.text(file_context));
+    pub fn passage(&self, context: &FileContext, vocabulary: &Vocabulary) -> PromptText {
+        let (mut lead, mut text) = (Vec::new(), self.text(context));
         if let Some(separator) = vocabulary.separator.filter(|_| !self.snippets.is_empty()) {
             // Each snippet is a file of a repository, and the document is the last.
             for snippet in &self.snippets {
@@ -144,11 +136,11 @@ impl PromptPlan {
             }
             lead.push(separator);
             lead.extend(vocabulary.encode("\n"));
-            text = format!("\n{}", self.above(file_context, self.start));
+            text = format!("\n{}", self.above(context, self.start));
         }
         if let (Some([before, after, between]), Some((start, room))) = (vocabulary.filling, self.middle) {
-            let middle = self.above(file_context, start);
-            let below = file_context.without_secrets(file_context.line.end..file_context.reach().end);
+            let middle = self.above(context, start);
+            let below = context.without_secrets(context.line.end..context.reach().end);
             let lines = learnable(&below).skip(1).flatten();
             let below: String = lines.take(room / 2).flat_map(|line| [line, "\n"]).collect();
             let mut below = vocabulary.encode(&format!("{}\n", below.trim_end()));
@@ -160,16 +152,15 @@ impl PromptPlan {
         PromptText { lead, text }
     }
 
-    /// Whether it can be used on `file_context`, in a prompt of at most `tokens`: nothing in it has been deleted or moved,
+    /// Whether it can be used on `context`, in a prompt of at most `tokens`: nothing in it has been deleted or moved,
     /// and it does not leave out a text below.
-    fn applies(&self, file_context: &FileContext, other_files: &OtherFiles, head: &Head, tokens: usize) -> bool {
-        let text = &file_context.document.text;
-        let starts_line = |at: usize| {
-            at <= file_context.line.start && text.is_char_boundary(at) && text::line_at(text, at).start == at
-        };
-        (starts_line(self.start) && file_context.line.start - self.start < tokens * 24)
-            && self.middle.map_or(!fills_middle(file_context, head), |(start, _)| starts_line(start))
-            && self.snippets.iter().chain(&self.chosen_by).all(|excerpt| excerpt.stands(file_context, other_files))
+    fn applies(&self, context: &FileContext, other_files: &OtherFiles, head: &Head, tokens: usize) -> bool {
+        let text = &context.document.text;
+        let starts_line =
+            |at: usize| at <= context.line.start && text.is_char_boundary(at) && text::line_at(text, at).start == at;
+        (starts_line(self.start) && context.line.start - self.start < tokens * 24)
+            && self.middle.map_or(!fills_middle(context, head), |(start, _)| starts_line(start))
+            && self.snippets.iter().chain(&self.chosen_by).all(|excerpt| excerpt.stands(context, other_files))
     }
 }
 
@@ -233,40 +224,37 @@ impl Prompts {
         &mut self.slots[prompt.slot].cache
     }
 
-    fn prompt(&self, slot: usize, plan: Arc<PromptPlan>, prompt_request: PromptRequest) -> Prompt {
+    fn prompt(&self, slot: usize, plan: Arc<PromptPlan>, request: PromptRequest) -> Prompt {
         let healed = plan
-            .passage(&prompt_request.cursor.file_context, &prompt_request.head.vocabulary)
-            .heal(&prompt_request.head.vocabulary, &prompt_request.cursor.typed());
+            .passage(&request.cursor.context, &request.head.vocabulary)
+            .heal(&request.head.vocabulary, &request.cursor.typed());
         Prompt { slot, missing: healed.tokens.len() - self.slots[slot].cache.shared(&healed.tokens), plan, healed }
     }
 
-    fn current(&self, slot: usize, prompt_request: PromptRequest) -> Option<Prompt> {
-        let (_, plan) = self.slots[slot].plan.as_ref().filter(|(document, _)| *document == prompt_request.document)?;
+    fn current(&self, slot: usize, request: PromptRequest) -> Option<Prompt> {
+        let (_, plan) = self.slots[slot].plan.as_ref().filter(|(document, _)| *document == request.document)?;
         let prompt = plan
-            .applies(&prompt_request.cursor.file_context, prompt_request.other_files, prompt_request.head, self.tokens)
-            .then(|| self.prompt(slot, plan.clone(), prompt_request))?;
+            .applies(&request.cursor.context, request.other_files, request.head, self.tokens)
+            .then(|| self.prompt(slot, plan.clone(), request))?;
         (prompt.healed.tokens.len() <= self.tokens + GROWTH_TOKENS).then_some(prompt)
     }
 
-    fn target(&self, prompt_request: PromptRequest) -> Option<usize> {
+    fn target(&self, request: PromptRequest) -> Option<usize> {
         self.planned
-            .filter(|planned| {
-                (planned.0, planned.1) == (prompt_request.document, prompt_request.cursor.file_context.key)
-            })
+            .filter(|planned| (planned.0, planned.1) == (request.document, request.cursor.context.key))
             .map(|planned| planned.2)
     }
 
     /// The best prompt that lacks at most `allowance` tokens.
-    pub fn ready(&self, prompt_request: PromptRequest, allowance: usize) -> Option<Prompt> {
-        let usable =
-            (0..2).filter_map(|slot| self.current(slot, prompt_request)).filter(|prompt| prompt.missing <= allowance);
-        usable.max_by_key(|prompt| (Some(prompt.slot) == self.target(prompt_request), prompt.healed.tokens.len()))
+    pub fn ready(&self, request: PromptRequest, allowance: usize) -> Option<Prompt> {
+        let usable = (0..2).filter_map(|slot| self.current(slot, request)).filter(|prompt| prompt.missing <= allowance);
+        usable.max_by_key(|prompt| (Some(prompt.slot) == self.target(request), prompt.healed.tokens.len()))
     }
 
-    fn install(&mut self, slot: usize, plan: PromptPlan, prompt_request: PromptRequest) -> Prompt {
+    fn install(&mut self, slot: usize, plan: PromptPlan, request: PromptRequest) -> Prompt {
         let plan = Arc::new(plan);
-        self.slots[slot].plan = Some((prompt_request.document, plan.clone()));
-        let mut prompt = self.prompt(slot, plan, prompt_request);
+        self.slots[slot].plan = Some((request.document, plan.clone()));
+        let mut prompt = self.prompt(slot, plan, request);
         // Only a very long line can outgrow the room, and then its start is dropped.
         let excess = prompt.healed.tokens.len().saturating_sub(self.tokens + GROWTH_TOKENS);
         prompt.healed.tokens.drain(..excess);
@@ -274,55 +262,49 @@ impl Prompts {
     }
 
     /// A prompt of about `tokens`, in the slot that the best one is not being read into.
-    pub fn sized(&mut self, prompt_request: PromptRequest, tokens: usize) -> Prompt {
-        let typed = prompt_request.head.vocabulary.encode(prompt_request.cursor.before().trim()).len();
+    pub fn sized(&mut self, request: PromptRequest, tokens: usize) -> Prompt {
+        let typed = request.head.vocabulary.encode(request.cursor.before().trim()).len();
         let plan = PromptPlan::new(
-            &prompt_request.cursor.file_context,
-            prompt_request.other_files,
-            prompt_request.head,
+            &request.cursor.context,
+            request.other_files,
+            request.head,
             tokens.saturating_sub(typed).min(self.tokens),
-            prompt_request.snippets,
+            request.snippets,
         );
-        self.install(self.planned.map_or(0, |planned| 1 - planned.2), plan, prompt_request)
+        self.install(self.planned.map_or(0, |planned| 1 - planned.2), plan, request)
     }
 
     /// The best prompt for the cursor. One that is nearly as good and already read is kept.
-    pub fn best(&mut self, prompt_request: PromptRequest) -> Prompt {
-        if let Some(prompt) = self.target(prompt_request).and_then(|slot| self.current(slot, prompt_request)) {
+    pub fn best(&mut self, request: PromptRequest) -> Prompt {
+        if let Some(prompt) = self.target(request).and_then(|slot| self.current(slot, request)) {
             return prompt;
         }
-        let file_context = &prompt_request.cursor.file_context;
-        let plan = PromptPlan::new(
-            file_context,
-            prompt_request.other_files,
-            prompt_request.head,
-            self.tokens,
-            prompt_request.snippets,
-        );
-        let ready = self.ready(prompt_request, GROWTH_TOKENS);
+        let context = &request.cursor.context;
+        let plan = PromptPlan::new(context, request.other_files, request.head, self.tokens, request.snippets);
+        let ready = self.ready(request, GROWTH_TOKENS);
         let enough = |prompt: &Prompt| {
-            let text = prompt.plan.text(file_context);
+            let text = prompt.plan.text(context);
             let has = |snippet: &Excerpt| snippet.text.lines().filter(|line| !text.contains(line.trim())).count() <= 1;
             !prompt.plan.short
-                && (file_context.line.start - prompt.plan.start) * 4 >= (file_context.line.start - plan.start) * 3
+                && (context.line.start - prompt.plan.start) * 4 >= (context.line.start - plan.start) * 3
                 && plan.snippets.iter().rev().take(2).all(has)
         };
         let prompt = match ready {
             Some(ready) if enough(&ready) => ready,
             _ => {
-                let plan_in = |slot: usize| self.prompt(slot, Arc::new(plan.clone()), prompt_request);
+                let plan_in = |slot: usize| self.prompt(slot, Arc::new(plan.clone()), request);
                 let begun = (0..2).map(plan_in).find(|prompt| prompt.missing * 2 < prompt.healed.tokens.len());
                 let slot = begun.map(|prompt| prompt.slot).or(ready.map(|ready| 1 - ready.slot)).unwrap_or(0);
-                self.install(slot, plan, prompt_request)
+                self.install(slot, plan, request)
             }
         };
-        self.planned = Some((prompt_request.document, file_context.key, prompt.slot));
+        self.planned = Some((request.document, context.key, prompt.slot));
         prompt
     }
 
     /// Reads the best prompt for the cursor into its cache, but for the line being typed.
-    pub fn prepare(&mut self, model: &mut Model, prompt_request: PromptRequest, interrupt: &Interrupt) -> Result<()> {
-        let prompt = self.best(prompt_request);
+    pub fn prepare(&mut self, model: &mut Model, request: PromptRequest, interrupt: &Interrupt) -> Result<()> {
+        let prompt = self.best(request);
         if prompt.missing <= 2 {
             return Ok(());
         }

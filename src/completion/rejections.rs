@@ -1,6 +1,6 @@
 //! What the user has shown that they do not want.
 
-use crate::memory::context::CursorContext;
+use crate::memory::CursorContext;
 
 /// How many renamed names, and how many dismissed lines, are remembered.
 const KEPT: usize = 64;
@@ -24,8 +24,8 @@ impl Rejections {
         remember(&mut self.renamed, old.into());
     }
 
-    pub fn dismiss(&mut self, file_context: u64, line: String) {
-        remember(&mut self.dismissed, (file_context, line));
+    pub fn dismiss(&mut self, context: u64, line: String) {
+        remember(&mut self.dismissed, (context, line));
     }
 
     /// What holds for a user who asks: they want to see even what they have dismissed.
@@ -35,13 +35,13 @@ impl Rejections {
 
     /// Whether `name` was replaced by another, and is nowhere in the file any more.
     pub fn is_renamed(&self, name: &str, cursor: &CursorContext) -> bool {
-        self.renamed.iter().any(|old| old == name) && cursor.file_context.body().names.get(name.as_bytes()).count == 0
+        self.renamed.iter().any(|old| old == name) && cursor.context.body().names.get(name.as_bytes()).count == 0
     }
 
     /// Whether `line` would bring back some of a dismissed suggestion that the user has yet to type past.
     pub fn is_dismissed(&self, line: &str, cursor: &CursorContext) -> bool {
-        self.dismissed.iter().any(|(file_context, dismissed)| {
-            let is_ahead = *file_context == cursor.file_context.key && cursor.typed().len() < dismissed.len();
+        self.dismissed.iter().any(|(context, dismissed)| {
+            let is_ahead = *context == cursor.context.key && cursor.typed().len() < dismissed.len();
             is_ahead && (line.starts_with(dismissed.as_str()) || dismissed.starts_with(line))
         })
     }

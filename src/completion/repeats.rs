@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::base::text::{self, is_word, pattern};
-use crate::document::syntax::{Language, SHARED};
+use crate::document::Language;
+use crate::document::syntax::SHARED;
 use crate::memory::context::ContextLines;
 
 /// How far from the cursor its block is read.

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::base::settings::Settings;
-use crate::memory::context::{CursorContext, FileContext};
-use crate::memory::{Dialect, Indexer, OtherFiles};
+use crate::base::Settings;
+use crate::memory::{CursorContext, Dialect, FileContext, Indexer, OtherFiles};
 use crate::model::FittedWeights;
 
 /// How many of a file context's names choose its related files.
@@ -34,22 +33,20 @@ impl DocumentHandle {
     }
 
     /// The other files. Unless `exact`, related files that were chosen for another file context will do.
-    pub fn other_files(&self, file_context: &FileContext, exact: bool) -> Arc<OtherFiles> {
+    pub fn other_files(&self, context: &FileContext, exact: bool) -> Arc<OtherFiles> {
         let Some(indexer) = &self.indexer else { return Arc::default() };
         let (generation, last) = (indexer.generation(), self.other_files.lock().clone());
         let earlier = match last {
-            Some((made, key, other_files)) if made == generation && (key == file_context.key || !exact) => {
+            Some((made, key, other_files)) if made == generation && (key == context.key || !exact) => {
                 return other_files;
             }
             last => last.map(|last| last.2).unwrap_or_default(),
         };
-        let (path, names) = (self.path.as_deref(), file_context.body().names.all().take(CHOOSING_NAMES));
+        let (path, names) = (self.path.as_deref(), context.body().names.all().take(CHOOSING_NAMES));
         let other_files = Arc::new(
-            indexer
-                .other_files(path, &Dialect::suiting(path, file_context.language()))
-                .with_related(path, names, &earlier),
+            indexer.other_files(path, &Dialect::suiting(path, context.language())).with_related(path, names, &earlier),
         );
-        *self.other_files.lock() = Some((generation, file_context.key, other_files.clone()));
+        *self.other_files.lock() = Some((generation, context.key, other_files.clone()));
         other_files
     }
 
@@ -86,6 +83,6 @@ impl Snapshot {
     }
 
     pub fn adapts(&self) -> bool {
-        self.settings.adapt.steps > 0 && self.cursor.file_context.learnable
+        self.settings.adapt.steps > 0 && self.cursor.context.learnable
     }
 }

@@ -8,11 +8,9 @@ use parking_lot::Mutex;
 use super::evidence::Evidence;
 use super::{Goal, Hypothesis, Search, Spent};
 use crate::adapt::{Adapter, AdapterGraphs};
-use crate::base::error::Result;
-use crate::base::text;
+use crate::base::{Result, text};
 use crate::document::Document;
-use crate::memory::OtherFiles;
-use crate::memory::context::{CursorContext, FileContext};
+use crate::memory::{CursorContext, FileContext, OtherFiles};
 use crate::model::{FittedWeights, KvCache, Model, PromptText, Tokens};
 use crate::runtime::Interrupt;
 
@@ -54,11 +52,11 @@ impl Writer<'_> {
 
     /// Puts `text` in place of the last `bytes` before the cursor.
     pub fn replace(&mut self, bytes: usize, text: &str) {
-        let CursorContext { document, offset, file_context } = &self.cursor;
+        let CursorContext { document, offset, context } = &self.cursor;
         let (document, offset): (Arc<Document>, _) =
             (document.edited(offset - bytes..*offset, text).into(), offset - bytes + text.len());
         self.cursor = CursorContext {
-            file_context: FileContext::at(&document, offset, file_context.learnable, Some(file_context)),
+            context: FileContext::at(&document, offset, context.learnable, Some(context)),
             document,
             offset,
         };
@@ -106,7 +104,7 @@ impl Writer<'_> {
             model: self.model,
             cache: self.cache,
             adapter: self.adapter.as_mut().map(|(adapter, graphs)| (&mut **adapter, &mut **graphs)),
-            evidence: Evidence::new(&self.cursor.file_context, self.other_files, Tokens::new(&head.vocabulary)),
+            evidence: Evidence::new(&self.cursor.context, self.other_files, Tokens::new(&head.vocabulary)),
             fitted: self.fitted,
             goal: self.goal,
             spent: Spent::default(),

@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::base::text;
-use crate::document::syntax::Language;
+use crate::document::Language;
 
 /// What can be written at a cursor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

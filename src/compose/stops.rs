@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::base::text::{self, Nesting};
 use crate::completion::Hypothesis;
-use crate::document::syntax::Language;
+use crate::document::Language;
 
 /// A name or literal that was less likely than this is a tab stop.
 const SURE: f32 = 0.5;

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use super::{Insertion, quoted, remark};
-use crate::base::error::Result;
 use crate::base::similarity::chrf;
-use crate::base::text;
-use crate::completion::is_made_up;
-use crate::completion::writer::Writer;
+use crate::base::{Result, text};
+use crate::completion::{Writer, is_made_up};
 use crate::document::Document;
 use crate::document::syntax::Definition;
 use crate::search::Entry;

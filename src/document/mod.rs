@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::document::syntax::{Language, Tree, Unparsed};
+pub(crate) use self::syntax::{Language, Tree};
+use crate::document::syntax::Unparsed;
 
 /// How often one who waits for another's parse looks whether they should stop.
 const POLL: Duration = Duration::from_millis(2);

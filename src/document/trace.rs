@@ -11,8 +11,7 @@ use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::{cache, text};
+use crate::base::{AtPath, Error, Result, cache, text};
 
 /// The largest trace that is read, once unpacked.
 const TRACE_BYTES: u64 = 256 << 20;

@@ -4,20 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::job::{Job, Trigger};
-use crate::adapt::cache::{AdaptRequest, AdapterCache};
-use crate::base::error::Result;
-use crate::base::progress::Report;
-use crate::base::settings::{Device, Settings};
+use crate::adapt::{AdaptRequest, AdapterCache};
+use crate::base::{Device, Report, Result, Settings};
 use crate::completion::evidence::Evidence;
 use crate::completion::explain::{self, Explanation, TokenScore};
-use crate::completion::loading::LoadedModel;
 use crate::completion::prompt::{PromptRequest, Prompts};
-use crate::completion::snapshot::Snapshot;
-use crate::completion::writer::Writer;
-use crate::completion::{Goal, Search, Spent, continuation};
-use crate::memory::OtherFiles;
-use crate::memory::context::CursorContext;
-use crate::model::{FittedWeights, Model, PromptText, Tokens};
+use crate::completion::{Goal, LoadedModel, Search, Snapshot, Spent, Writer, continuation};
+use crate::memory::{CursorContext, OtherFiles};
+use crate::model::{FittedWeights, Head, Model, PromptText, Tokens};
 use crate::runtime::Interrupt;
 
 /// The most tokens of a good prompt that an automatic request reads, before it takes a short prompt instead.
@@ -42,22 +36,15 @@ pub(super) struct Completer {
     generation: u64,
 }
 
-fn prompt_request<'a>(
-    snapshot: &'a Snapshot,
-    other_files: &'a OtherFiles,
-    head: &'a crate::model::Head,
-) -> PromptRequest<'a> {
+fn prompt_request<'a>(snapshot: &'a Snapshot, other_files: &'a OtherFiles, head: &'a Head) -> PromptRequest<'a> {
     let snippets = if snapshot.settings.memory.enabled { snapshot.settings.memory.snippets } else { 0 };
     PromptRequest { document: snapshot.handle.number, cursor: &snapshot.cursor, other_files, head, snippets }
 }
 
-fn adapt_request<'a>(snapshot: &'a Snapshot, other_files: &'a OtherFiles) -> AdaptRequest<'a> {
-    AdaptRequest {
-        document: snapshot.handle.number,
-        cursor: &snapshot.cursor,
-        other_files,
-        settings: &snapshot.settings.adapt,
-    }
+/// `None` if the document is not adapted to.
+fn adapt_request<'a>(snapshot: &'a Snapshot, other_files: &'a OtherFiles) -> Option<AdaptRequest<'a>> {
+    let Snapshot { handle, cursor, settings, .. } = snapshot;
+    snapshot.adapts().then(|| AdaptRequest { document: handle.number, cursor, other_files, settings: &settings.adapt })
 }
 
 impl Completer {
@@ -93,7 +80,7 @@ impl Completer {
             self.adapters.invalidate();
             self.prompts.invalidate();
         }
-        snapshot.handle.other_files(&snapshot.cursor.file_context, exact)
+        snapshot.handle.other_files(&snapshot.cursor.context, exact)
     }
 
     /// Whether a prompt is ready for the snapshot.
@@ -117,7 +104,7 @@ impl Completer {
 
     fn is_adapted(&mut self, snapshot: &Snapshot) -> bool {
         let other_files = self.enter(snapshot, false);
-        !snapshot.adapts() || self.adapters.learned(adapt_request(snapshot, &other_files)).1 > 0
+        adapt_request(snapshot, &other_files).is_none_or(|request| self.adapters.learned(request).1 > 0)
     }
 
     pub fn search(&mut self, job: &Job) -> Result<()> {
@@ -145,10 +132,10 @@ impl Completer {
         let cache = self.prompts.cache(&prompt);
         let search = Search {
             model: &mut self.model,
-            adapter: self.adapters.apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), cache),
+            adapter: self.adapters.apply(adapt_request(snapshot, &other_files), cache),
             cache,
             evidence: Evidence::new(
-                &snapshot.cursor.file_context,
+                &snapshot.cursor.context,
                 snapshot.settings.memory.enabled.then_some(&other_files),
                 Tokens::new(&head.vocabulary),
             ),
@@ -166,11 +153,11 @@ impl Completer {
             return Ok(());
         };
         let (cache, mut passage) =
-            (self.prompts.cache(&prompt), prompt.plan.passage(&cursor.file_context, &head.vocabulary));
+            (self.prompts.cache(&prompt), prompt.plan.passage(&cursor.context, &head.vocabulary));
         passage.text += cursor.before();
         let writer = Writer {
             model: &mut self.model,
-            adapter: self.adapters.apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), cache),
+            adapter: self.adapters.apply(adapt_request(snapshot, &other_files), cache),
             cache,
             other_files: snapshot.settings.memory.enabled.then_some(&other_files),
             fitted: &self.fitted,
@@ -186,7 +173,7 @@ impl Completer {
         })
     }
 
-    /// Reads `prompt`, which ends at the cursor of `cursor`, and lends `work` a writer there, with the snapshot's adapter.
+    /// Reads `prompt`, which ends at `cursor`, and lends `work` a writer there, with the snapshot's adapter.
     pub fn write<T>(
         &mut self,
         snapshot: &Snapshot,
@@ -204,7 +191,7 @@ impl Completer {
         let (other_files, passage) = (self.enter(snapshot, true), PromptText { lead: Vec::new(), text: prompt });
         let mut tokens = self.model.head.vocabulary.encode(&passage.text);
         let mut cache = self.model.cache(tokens.len() + 3 * Search::SLOTS)?;
-        let adapter = self.adapters.apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), &mut cache);
+        let adapter = self.adapters.apply(adapt_request(snapshot, &other_files), &mut cache);
         tokens.truncate(cache.capacity - 1);
         self.model.prefill(&mut cache, &tokens, interrupt)?;
         work(Writer {
@@ -232,8 +219,7 @@ impl Completer {
         let prompt_request = prompt_request(snapshot, &other_files, &head);
         if self.adapters.adapts_all_weights() {
             let prompt = self.prompts.best(prompt_request);
-            self.adapters
-                .apply(snapshot.adapts().then(|| adapt_request(snapshot, &other_files)), self.prompts.cache(&prompt));
+            self.adapters.apply(adapt_request(snapshot, &other_files), self.prompts.cache(&prompt));
         }
         self.prompts.prepare(&mut self.model, prompt_request, interrupt)
     }
@@ -248,14 +234,10 @@ impl Completer {
     /// Does the next piece of adaptation, and says whether there was any.
     pub fn learn(&mut self, snapshot: &Snapshot, slow: bool, interrupt: &Interrupt) -> Result<bool> {
         let other_files = self.enter(snapshot, true);
-        let more = snapshot.adapts()
-            && self.adapters.advance(
-                &mut self.model,
-                &self.fitted,
-                adapt_request(snapshot, &other_files),
-                slow,
-                interrupt,
-            )?;
+        let more = match adapt_request(snapshot, &other_files) {
+            Some(request) => self.adapters.advance(&mut self.model, &self.fitted, request, slow, interrupt)?,
+            None => false,
+        };
         if self.adapters.adapts_all_weights() {
             // New weights have to read the prompt again.
             self.read_prompt(snapshot, interrupt)?;
@@ -269,19 +251,19 @@ impl Completer {
         let prompt = self.prompts.best(prompt_request(snapshot, &other_files, &head));
         let forced = explain::ForcedLine::new(
             &head.vocabulary,
-            &prompt.plan.passage(&snapshot.cursor.file_context, &head.vocabulary),
+            &prompt.plan.passage(&snapshot.cursor.context, &head.vocabulary),
             &snapshot.cursor.typed(),
             &text[crate::base::text::line_at(text, 0)],
             Search::SLOTS,
         );
-        let adapt_request = snapshot.adapts().then(|| adapt_request(snapshot, &other_files));
+        let adapt_request = adapt_request(snapshot, &other_files);
         let adapts_all_weights = self.adapters.adapts_all_weights();
         let mut score = |adapt_request: Option<AdaptRequest>| -> Result<Vec<TokenScore>> {
             let cache = self.prompts.cache(&prompt);
             let adapter = self.adapters.apply(adapt_request, cache);
             let outputs = self.model.read_all(cache, forced.inputs(), forced.from(), interrupt)?;
             let memory = snapshot.settings.memory.enabled.then_some(&*other_files);
-            let mut evidence = Evidence::new(&snapshot.cursor.file_context, memory, Tokens::new(&head.vocabulary));
+            let mut evidence = Evidence::new(&snapshot.cursor.context, memory, Tokens::new(&head.vocabulary));
             forced.score(&head, &outputs, adapter, &mut evidence, &self.fitted)
         };
         let base = adapts_all_weights.then(|| score(None)).transpose()?;

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Engine;
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 use crate::compose::{Action, Insertion, scaffold, summary};
-use crate::document::Document;
-use crate::document::syntax::Language;
-use crate::memory::context::{CursorContext, FileContext};
+use crate::document::{Document, Language};
+use crate::memory::{CursorContext, FileContext};
 use crate::runtime::Interrupt;
 use crate::search::{Entry, SearchQuery, Stage};
 
@@ -129,11 +128,11 @@ impl Engine {
                 let written = self.task(name, offset, move |completer, snapshot, interrupt| {
                     // The memory reads the prompt as its file context, and so can carry a summary over with the names swapped.
                     let prompt = request.prompt(&document, &examples);
-                    let file_context = Arc::new(Document::new(&prompt, document.language));
+                    let context = Arc::new(Document::new(&prompt, document.language));
                     let cursor = CursorContext {
-                        file_context: FileContext::whole(&file_context),
+                        context: FileContext::whole(&context),
                         offset: prompt.len(),
-                        document: file_context,
+                        document: context,
                     };
                     completer.write(snapshot, prompt, cursor, interrupt, |writer| {
                         request.write(writer, &document, &examples)

@@ -7,8 +7,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::base::clock::Clock;
 use crate::completion::continuation::Continuation;
-use crate::completion::snapshot::Snapshot;
-use crate::completion::{Goal, Hypothesis, Spent};
+use crate::completion::{Goal, Hypothesis, Snapshot, Spent};
 use crate::runtime::Interrupt;
 
 /// The time for an explicit request. No search runs longer, unless the budget is longer still.

@@ -39,12 +39,9 @@ use self::pending::State;
 use self::roots::Roots;
 use self::scheduler::Scheduler;
 use self::worker::Worker;
-use crate::base::error::{Error, Result};
-use crate::base::settings::Settings;
-use crate::base::{limits, text, threads};
-use crate::completion::snapshot::{DocumentHandle, Snapshot};
-use crate::document::Document;
-use crate::document::syntax::Language;
+use crate::base::{Error, Result, Settings, limits, text, threads};
+use crate::completion::{DocumentHandle, Snapshot};
+use crate::document::{Document, Language};
 use crate::model::FittedWeights;
 use crate::runtime::Interrupt;
 use crate::workspace::{self, Access};
@@ -229,7 +226,8 @@ impl Engine {
 
     /// Why a document is not among the open ones.
     fn absence(&self, name: &str) -> Refusal {
-        self.refused.get(name).map_or(Refusal::NotOpen, |refusal| *refusal)
+        let otherwise = if self.settings().enabled { Refusal::NotOpen } else { Refusal::Paused };
+        self.refused.get(name).map_or(otherwise, |refusal| *refusal)
     }
 
     /// Why a document gets no suggestions; `None` if it gets them.

@@ -1,8 +1,7 @@
 //! The suggestions that have been made in a document, and what the user has done with them.
 
-use crate::base::text::{is_subsequence, shared_prefix};
-use crate::completion::snapshot::Snapshot;
-use crate::completion::{Rejections, Suggestion};
+use crate::base::text::shared_prefix;
+use crate::completion::{Rejections, Snapshot, Suggestion, fit};
 use crate::document::Document;
 
 /// How many accepted suggestions are followed, in case they are undone.
@@ -11,7 +10,7 @@ const ACCEPTED: usize = 8;
 /// One suggestion, as the line that it would make.
 struct Offer {
     /// The key of the file context, and the generation of the index, that it was made from.
-    file_context: u64,
+    context: u64,
     generation: u64,
     line_start: usize,
     /// The line up to the cursor when it was made.
@@ -49,7 +48,7 @@ impl Offers {
         let (cursor, before) = (&snapshot.cursor, snapshot.cursor.before());
         for suggestion in suggestions {
             let offer = self.latest.push_mut(Offer {
-                file_context: cursor.file_context.key,
+                context: cursor.context.key,
                 generation: snapshot.generation,
                 line_start: cursor.offset - before.len(),
                 before: before.into(),
@@ -71,19 +70,24 @@ impl Offers {
     pub fn rest(&self, snapshot: &Snapshot) -> Option<Vec<Suggestion>> {
         let (cursor, offer) = (&snapshot.cursor, self.latest.first()?);
         let typed_since = cursor.before().strip_prefix(&offer.before)?;
-        let is_current = (offer.file_context, offer.generation) == (cursor.file_context.key, snapshot.generation);
+        let is_current = (offer.context, offer.generation) == (cursor.context.key, snapshot.generation);
         let text = offer.suggestion.text.strip_prefix(typed_since).filter(|_| is_current)?;
         if text == cursor.after() {
             return offer.suggestion.whole.then(Vec::new);
         }
         let kept = &offer.suggestion.text[offer.suggestion.typed().len()..];
-        (cursor.after().ends_with(kept) && is_subsequence(cursor.after(), text))
-            .then(|| vec![Suggestion { text: text.into(), ..offer.suggestion.clone() }])
+        // The editor may have closed a bracket since, and the rest must then close that one, and not one of its own.
+        let still_fits = || {
+            let fitted = fit(cursor.before(), text, cursor.after(), true, cursor.context.language());
+            fitted.is_some_and(|fitted| [fitted.typed, fitted.kept].concat() == text)
+        };
+        let is_usable = cursor.after() == kept || (cursor.after().ends_with(kept) && still_fits());
+        (is_usable && text.ends_with(kept)).then(|| vec![Suggestion { text: text.into(), ..offer.suggestion.clone() }])
     }
 
     pub fn dismiss(&mut self) {
         for offer in self.latest.drain(..) {
-            self.rejections.dismiss(offer.file_context, offer.typed_line());
+            self.rejections.dismiss(offer.context, offer.typed_line());
         }
     }
 
@@ -105,7 +109,7 @@ impl Offers {
                 offer.is_accepted |= gain.min(growth) > 1;
                 let is_undone = offer.is_accepted && gain < 0 && growth < 0;
                 if is_undone {
-                    self.rejections.dismiss(offer.file_context, offer.typed_line());
+                    self.rejections.dismiss(offer.context, offer.typed_line());
                 }
                 !is_undone
             });

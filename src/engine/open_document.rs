@@ -8,11 +8,10 @@ use parking_lot::Mutex;
 
 use super::job::Trigger;
 use super::offers::Offers;
-use crate::completion::Rejections;
-use crate::completion::snapshot::DocumentHandle;
+use crate::completion::{DocumentHandle, Rejections};
 use crate::document::Document;
 use crate::document::edit::Edit;
-use crate::memory::context::{CursorContext, FileContext};
+use crate::memory::{CursorContext, FileContext};
 use crate::workspace::Access;
 use crate::workspace::edit_log::{EditJoiner, EditLog};
 
@@ -30,7 +29,7 @@ pub(super) struct OpenDocument {
     pub unindexed: bool,
     /// How completions were last asked for, which is how they will be next.
     pub last_trigger: Trigger,
-    file_context: Option<Arc<FileContext>>,
+    context: Option<Arc<FileContext>>,
     /// Its root's, if other files may learn from it, and else one of its own.
     edit_log: Arc<Mutex<EditLog>>,
     joiner: EditJoiner,
@@ -54,29 +53,25 @@ impl OpenDocument {
             offers: Offers::default(),
             unindexed: true,
             last_trigger: Trigger::Automatic,
-            file_context: None,
+            context: None,
             edit_log: Arc::default(),
             joiner: EditJoiner::default(),
         }
     }
 
     pub fn cursor(&mut self, offset: usize) -> CursorContext {
-        let file_context = FileContext::at(
+        let context = FileContext::at(
             &self.document,
             offset,
             matches!(self.access, Access::Full | Access::Apart),
-            self.file_context.as_ref(),
+            self.context.as_ref(),
         );
-        CursorContext {
-            file_context: self.file_context.insert(file_context).clone(),
-            document: self.document.clone(),
-            offset,
-        }
+        CursorContext { context: self.context.insert(context).clone(), document: self.document.clone(), offset }
     }
 
     /// Lets go of all that only a document in use needs.
     pub fn release(&mut self) {
-        self.file_context = None;
+        self.context = None;
         self.joiner.finish(&mut self.edit_log.lock(), self.handle.number, &self.document);
         self.offers.retire();
         self.handle.release();

@@ -105,7 +105,7 @@ impl Pending {
                 snapshot.handle.catch_up(budget / 3);
             }
             if is_blank(&result.hypotheses) {
-                let other_files = snapshot.handle.other_files(&snapshot.cursor.file_context, false);
+                let other_files = snapshot.handle.other_files(&snapshot.cursor.context, false);
                 remembered = Some(from_memory(
                     &snapshot.cursor,
                     &other_files,
@@ -133,7 +133,7 @@ impl Pending {
         let most = if job.trigger == Trigger::Automatic { 1 } else { ALTERNATIVES };
         let filter = Filter {
             cursor: &snapshot.cursor,
-            other_files: &snapshot.handle.other_files(&snapshot.cursor.file_context, false),
+            other_files: &snapshot.handle.other_files(&snapshot.cursor.context, false),
             rejections: &rejections,
         };
         let patience = SYNTAX.max(budget / 100);

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::base::error::Error;
-use crate::base::limits;
+use crate::base::{Error, limits};
 
 /// A cause, which displays as a sentence with the way out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -7,8 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::scheduler::Scheduler;
-use crate::base::error::Result;
-use crate::base::settings::Settings;
+use crate::base::{Result, Settings};
 use crate::memory::Indexer;
 use crate::search::SearchIndex;
 use crate::workspace::edit_log::EditLog;

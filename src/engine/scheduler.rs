@@ -10,9 +10,8 @@ use super::completer::Completer;
 use super::job::{Job, Stage};
 use super::status::StatusReporter;
 use crate::base::clock::Clock;
-use crate::base::error::Result;
-use crate::base::settings::Settings;
-use crate::completion::snapshot::Snapshot;
+use crate::base::{Result, Settings};
+use crate::completion::Snapshot;
 use crate::runtime::Interrupt;
 
 /// A document that is open this long is worth learning.
@@ -158,11 +157,9 @@ impl Scheduler {
                 queue.job = job;
             }
             // Work on the same file context goes on if there is no search to make way for.
-            let is_same_file_context = queue
-                .focus
-                .as_ref()
-                .is_some_and(|old| Arc::ptr_eq(&old.cursor.file_context, &snapshot.cursor.file_context));
-            if !is_same_file_context || queue.job.is_some() {
+            let is_same_context =
+                queue.focus.as_ref().is_some_and(|old| Arc::ptr_eq(&old.cursor.context, &snapshot.cursor.context));
+            if !is_same_context || queue.job.is_some() {
                 queue.interrupt_ahead();
             }
             queue.move_focus(snapshot, false);
@@ -312,13 +309,13 @@ impl Scheduler {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::completion::DocumentHandle;
     use crate::completion::evidence::feature_names;
-    use crate::completion::snapshot::DocumentHandle;
     use crate::document::Document;
     use crate::engine::open_document::OpenDocument;
     use crate::engine::pending::State;
     use crate::engine::{Origin, Pending, Trigger};
-    use crate::memory::context::CursorContext;
+    use crate::memory::CursorContext;
     use crate::model::FittedWeights;
     use crate::workspace::Access;
 

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Engine, Refusal};
-use crate::base::error::{Error, Result};
-use crate::base::limits;
-use crate::base::progress::Report;
+use crate::base::{Error, Report, Result, limits};
 use crate::search::{Found, Hit, SearchIndex, SearchQuery, Stage};
 use crate::workspace;
 

@@ -3,8 +3,7 @@
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::base::progress::Progress;
-use crate::base::settings::Device;
+use crate::base::{Device, Progress};
 
 /// The state of the model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize)]

@@ -7,11 +7,8 @@ use super::completer::Completer;
 use super::job::{Job, Stage};
 use super::scheduler::{Ahead, Scheduler, Work};
 use super::status::Phase;
-use crate::base::error::{Error, Result};
-use crate::base::progress::Progress;
-use crate::base::settings::{Device, Settings};
-use crate::base::threads;
-use crate::completion::snapshot::Snapshot;
+use crate::base::{Device, Error, Progress, Result, Settings, threads};
+use crate::completion::Snapshot;
 use crate::runtime::Interrupt;
 
 /// After a failure the model is loaded again when next needed, but no sooner than this, doubled each time.

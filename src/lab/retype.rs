@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::base::error::{AtPath, Error, Result};
 use crate::base::read::read_source;
-use crate::base::text;
-use crate::document::syntax::Language;
+use crate::base::{AtPath, Error, Result, text};
+use crate::document::Language;
 use crate::document::trace::{MASK, Patch, Trace, Transaction};
 use crate::workspace::{self, corpus, secrets};
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::base::text;
-use crate::document::syntax::Language;
+use crate::document::Language;
 use crate::document::trace::{MASK, Trace, Transaction};
 use crate::workspace::secrets::{self, Value};
 

@@ -17,9 +17,7 @@ use tower_lsp_server::LspService;
 use self::lifetime::Records;
 use self::server::Server;
 pub use self::statistics::Counts;
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::settings::Settings;
-use crate::base::threads;
+use crate::base::{AtPath, Error, Result, Settings, threads};
 use crate::engine::Engine;
 use crate::workspace;
 

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 
 use super::masking::Masking;
-use crate::base::cache;
-use crate::base::error::Result;
-use crate::document::syntax::Language;
+use crate::base::{Result, cache};
+use crate::document::Language;
 use crate::document::trace::{Patch, Transaction};
 
 pub(super) struct Recorder {

@@ -4,9 +4,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::items::Cursor;
-use crate::base::error::{AtPath, Error, Result};
 use crate::base::read::read_text;
-use crate::base::{cache, text};
+use crate::base::{AtPath, Error, Result, cache, text};
 use crate::engine::{Answer, Origin};
 
 /// How much the suggestions have been worth.

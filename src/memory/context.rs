@@ -8,8 +8,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Lines, Names, learnable};
 use crate::base::text;
-use crate::document::Document;
-use crate::document::syntax::Language;
+use crate::document::{Document, Language};
 use crate::workspace::secrets;
 
 /// How far above and below the cursor a document is read.
@@ -184,7 +183,7 @@ fn closes_block(line: &str, language: &Language) -> bool {
 /// A cursor: the file context, and what stands on its line.
 #[derive(Clone)]
 pub(crate) struct CursorContext {
-    pub file_context: Arc<FileContext>,
+    pub context: Arc<FileContext>,
     pub document: Arc<Document>,
     pub offset: usize,
 }
@@ -192,7 +191,7 @@ pub(crate) struct CursorContext {
 impl CursorContext {
     /// The line up to the cursor.
     pub fn before(&self) -> &str {
-        text::without_bom(&self.document.text[self.file_context.line.start..self.offset])
+        text::without_bom(&self.document.text[self.context.line.start..self.offset])
     }
 
     /// The line after the cursor, without trailing space.
@@ -202,7 +201,7 @@ impl CursorContext {
 
     /// Whether a line is being written here from its start, rather than an old one changed.
     pub fn is_new_line(&self) -> bool {
-        let at_first = &self.file_context.document.text[self.file_context.line.clone()];
+        let at_first = &self.context.document.text[self.context.line.clone()];
         at_first.trim().is_empty() || (self.before().trim().is_empty() && self.after().is_empty())
     }
 
@@ -212,9 +211,9 @@ impl CursorContext {
         if text::indent(before) != before || !self.after().is_empty() {
             return String::new();
         }
-        self.file_context
+        self.context
             .body()
-            .expected_indent(self.file_context.language(), before)
+            .expected_indent(self.context.language(), before)
             .strip_prefix(before)
             .unwrap_or_default()
             .into()
@@ -229,7 +228,7 @@ impl CursorContext {
     pub fn fixture(name: &str, text: &str) -> Self {
         let offset = text.find("$0").unwrap();
         let document = Arc::new(Document::new(&text.replace("$0", ""), Language::detect("", name.as_ref())));
-        Self { file_context: FileContext::at(&document, offset, true, None), document, offset }
+        Self { context: FileContext::at(&document, offset, true, None), document, offset }
     }
 }
 
@@ -266,11 +265,8 @@ mod tests {
     #[test]
     fn the_prompt_text_is_the_same_however_the_file_was_saved() {
         for text in ["a\n\nb\nc$0\n", "\u{feff}a \r\n\r\nb\r\nc$0\r\n", "a\r\rb\rc$0"] {
-            assert_eq!(CursorContext::fixture("a.py", text).file_context.above(0), "a\n\nb\n");
+            assert_eq!(CursorContext::fixture("a.py", text).context.above(0), "a\n\nb\n");
         }
-        assert_eq!(
-            CursorContext::fixture("a.py", "password = 'hunter22'\nc$0").file_context.above(0),
-            "password = ''\n"
-        );
+        assert_eq!(CursorContext::fixture("a.py", "password = 'hunter22'\nc$0").context.above(0), "password = ''\n");
     }
 }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::syntax::{Language, SHARED};
+use crate::document::Language;
+use crate::document::syntax::SHARED;
 use crate::workspace;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

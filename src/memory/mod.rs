@@ -17,6 +17,7 @@ mod similar;
 mod sketch;
 mod stored;
 
+pub(crate) use context::{CursorContext, FileContext};
 pub(crate) use dialect::Dialect;
 pub(crate) use indexer::{Indexer, index_projects};
 pub(crate) use lines::{Lines, learnable};

@@ -1,4 +1,4 @@
-//! The names on a file context, and how near the cursor each is used.
+//! The names in a file context, and how near the cursor each is used.
 
 use rustc_hash::FxHashMap;
 

@@ -54,7 +54,7 @@ pub(super) struct Parallels<'a> {
 
 impl<'a> Parallels<'a> {
     pub fn new(library: Library<'a>) -> Self {
-        let (lines, gap) = (library.lines(0), library.file_context.body().gap);
+        let (lines, gap) = (library.lines(0), library.context.body().gap);
         let within = lines.around(gap, 2, 2);
         let neighbour = |shift: isize| {
             let line = gap.checked_add_signed(shift).filter(|line| within.contains(line))?;
@@ -79,10 +79,10 @@ impl<'a> Parallels<'a> {
 
     /// The lines that share most with `line` or stand where it does.
     fn shortlist(&mut self, line: &[u8]) -> Vec<Address> {
-        let (file_context, mut votes) = (self.library.file_context, self.places.clone());
+        let (context, mut votes) = (self.library.context, self.places.clone());
         votes.values_mut().for_each(|vote| *vote *= 5.0);
-        let (body, words) = (file_context.body(), text::words(line).collect::<Vec<Range<usize>>>());
-        for near in body.lines.around(body.gap, NEIGHBOURS, NEIGHBOURS).filter(|_| file_context.learnable) {
+        let (body, words) = (context.body(), text::words(line).collect::<Vec<Range<usize>>>());
+        for near in body.lines.around(body.gap, NEIGHBOURS, NEIGHBOURS).filter(|_| context.learnable) {
             *votes.entry((0, near)).or_default() += 5.0 / near.abs_diff(body.gap).max(1) as f32;
         }
         let last = &words[words.len().saturating_sub(WORDS)..];
@@ -116,8 +116,7 @@ impl<'a> Parallels<'a> {
 
     /// What would follow `line`, which has no indent: by each parallel line as it stands, and with its names swapped.
     pub fn analogies(&mut self, line: &[u8]) -> [Vec<Analogy>; 2] {
-        let (typed, gap, mut analogies) =
-            (Pieces::of(line), self.library.file_context.body().gap, [Vec::new(), Vec::new()]);
+        let (typed, gap, mut analogies) = (Pieces::of(line), self.library.context.body().gap, [Vec::new(), Vec::new()]);
         for address in self.shortlist(line) {
             if !self.models.contains_key(&address) {
                 self.models.insert(address, self.model(address));

@@ -11,7 +11,7 @@ use super::lines::Lines;
 use super::other_files::Source;
 use crate::base::read::read_source;
 use crate::base::{limits, text};
-use crate::document::syntax::Language;
+use crate::document::Language;
 use crate::workspace::secrets::{self, Census, Fingerprint};
 use crate::workspace::{self, Access, FileList, Root, Stamp};
 

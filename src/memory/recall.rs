@@ -124,11 +124,11 @@ pub(crate) struct Recall<'a> {
 }
 
 impl<'a> Recall<'a> {
-    pub fn new(file_context: &'a FileContext, other_files: &'a OtherFiles) -> Self {
-        let body = file_context.body();
+    pub fn new(context: &'a FileContext, other_files: &'a OtherFiles) -> Self {
+        let body = context.body();
         let (text, start) = (body.lines.bytes(), body.lines.start(body.gap));
         let above = &text[start.saturating_sub(CONTEXT_BYTES)..start];
-        let library = Library { file_context, other_files };
+        let library = Library { context, other_files };
         Self {
             library,
             parallels: Parallels::new(library),
@@ -142,9 +142,9 @@ impl<'a> Recall<'a> {
     /// unit has covered yet.
     pub fn votes(&mut self, line: &[u8], pending: &[u8], units: &mut dyn Units) -> Votes {
         let line = line.trim_ascii_start();
-        let context = [self.above, line].concat();
-        let lengths = level_lengths(&context, pending.len().min(line.len()));
-        let mut found = self.on_file_context(&context, &lengths);
+        let typed_text = [self.above, line].concat();
+        let lengths = level_lengths(&typed_text, pending.len().min(line.len()));
+        let mut found = self.on_context(&typed_text, &lengths);
         let other_files = self.library.other_files;
         let in_name = line.last().is_some_and(|&last| is_word(last));
         let native = (1..).zip(other_files.sources()).map(|(number, source)| (number, source, false));
@@ -153,7 +153,7 @@ impl<'a> Recall<'a> {
             native.chain(foreign.filter(|(_, source, _)| in_name && source.visible().next().is_some()))
         {
             for (level, &length) in lengths.iter().enumerate() {
-                let starts = source.sample(&context[context.len() - length..], SAMPLE);
+                let starts = source.sample(&typed_text[typed_text.len() - length..], SAMPLE);
                 if starts.is_empty() {
                     break;
                 }
@@ -183,7 +183,7 @@ impl<'a> Recall<'a> {
                 continue;
             }
             let Some(unit) = first(rest) else { continue };
-            let likeness = self.likeness(source, end, &context, line, &sketch);
+            let likeness = self.likeness(source, end, &typed_text, line, &sketch);
             let levels = same.iter().fold(0, |levels, found| levels | found.2);
             let occurrence = Occurrence { tier: source.min(TIERS - 1), levels, likeness };
             votes.of(unit).add(&occurrence);
@@ -201,15 +201,15 @@ impl<'a> Recall<'a> {
     }
 
     /// The ends of the nearest matches in the file at each level. The file context is scanned, so it is never out of date.
-    fn on_file_context(&self, context: &[u8], lengths: &[usize]) -> Vec<(usize, usize, u8)> {
-        let body = self.library.file_context.body();
+    fn on_context(&self, typed_text: &[u8], lengths: &[usize]) -> Vec<(usize, usize, u8)> {
+        let body = self.library.context.body();
         let (text, gap) = (body.lines.bytes(), body.lines.start(body.gap));
         let mut found = Vec::new();
-        let Some(&shortest) = lengths.first().filter(|_| self.library.file_context.learnable) else { return found };
-        let ends = memmem::find_iter(text, &context[context.len() - shortest..]).map(|start| start + shortest);
+        let Some(&shortest) = lengths.first().filter(|_| self.library.context.learnable) else { return found };
+        let ends = memmem::find_iter(text, &typed_text[typed_text.len() - shortest..]).map(|start| start + shortest);
         let mut ends: Vec<usize> = ends.filter(|&end| end != gap).collect();
         for (level, &length) in lengths.iter().enumerate() {
-            ends.retain(|&end| text[..end].ends_with(&context[context.len() - length..]));
+            ends.retain(|&end| text[..end].ends_with(&typed_text[typed_text.len() - length..]));
             let middle = ends.partition_point(|&end| end < gap);
             let mut nearest = ends[middle.saturating_sub(SAMPLE)..ends.len().min(middle + SAMPLE)].to_vec();
             nearest.sort_unstable_by_key(|end| end.abs_diff(gap));
@@ -222,14 +222,14 @@ impl<'a> Recall<'a> {
         &mut self,
         source: usize,
         end: usize,
-        context: &[u8],
+        typed_text: &[u8],
         line: &[u8],
         sketch: &Sketch,
     ) -> [f32; LIKENESSES] {
-        let (lines, gap) = (self.library.lines(source), self.library.file_context.body().gap);
+        let (lines, gap) = (self.library.lines(source), self.library.context.body().gap);
         let text = lines.bytes();
         let start = memrchr(b'\n', &text[..end]).map_or(0, |at| at + 1);
-        let matched = text::shared_prefix(text[..end].iter().rev(), context.iter().rev());
+        let matched = text::shared_prefix(text[..end].iter().rev(), typed_text.iter().rev());
         let [previous, above, below] = *self.met.entry((source, start)).or_insert_with(|| {
             let theirs = Sketch::surroundings(text, start);
             std::array::from_fn(|index| theirs[index].overlap(&self.surroundings[index]))
@@ -251,22 +251,22 @@ impl<'a> Recall<'a> {
     }
 }
 
-/// The length in bytes of each level that `context` is long enough for. The first covers at least `least`.
-fn level_lengths(context: &[u8], least: usize) -> Vec<usize> {
-    let (mut start, mut pieces, mut lengths) = (context.len(), 0, Vec::new());
-    while start > 0 && context[start - 1] != 0 && lengths.len() < LEVELS.len() {
+/// The length in bytes of each level that `typed_text` is long enough for. The first covers at least `least`.
+fn level_lengths(typed_text: &[u8], least: usize) -> Vec<usize> {
+    let (mut start, mut pieces, mut lengths) = (typed_text.len(), 0, Vec::new());
+    while start > 0 && typed_text[start - 1] != 0 && lengths.len() < LEVELS.len() {
         // A piece is a word or a sign with the spaces after it. The first is only the last part of a long name.
-        start -= context[..start].iter().rev().take_while(|&&byte| byte == b' ').count();
-        let word = text::word_start(&context[..start]);
-        let hump = |&at: &usize| context[at - 1] == b'_' || is_hump(context[at - 1], context[at]);
+        start -= typed_text[..start].iter().rev().take_while(|&&byte| byte == b' ').count();
+        let word = text::word_start(&typed_text[..start]);
+        let hump = |&at: &usize| typed_text[at - 1] == b'_' || is_hump(typed_text[at - 1], typed_text[at]);
         start = match (word + 1..start).rev().filter(|_| pieces == 0).find(hump) {
             Some(part) => part,
-            None if start > 0 && is_word(context[start - 1]) => word,
+            None if start > 0 && is_word(typed_text[start - 1]) => word,
             None => start.saturating_sub(1),
         };
-        if context.len() - start >= least {
+        if typed_text.len() - start >= least {
             pieces += 1;
-            lengths.extend(LEVELS.contains(&pieces).then_some(context.len() - start));
+            lengths.extend(LEVELS.contains(&pieces).then_some(typed_text.len() - start));
         }
     }
     lengths

@@ -46,18 +46,18 @@ impl Place<'_> {
 
 impl Excerpt {
     /// The lines that [`similar`] looks for. What it found for them may be used only while they stand.
-    pub fn around_cursor(file_context: &FileContext) -> Vec<Self> {
-        let body = file_context.body();
+    pub fn around_cursor(context: &FileContext) -> Vec<Self> {
+        let body = context.body();
         let (place, range) =
             (Place { lines: &body.lines, line: body.gap, path: None }, body.lines.around(body.gap, ABOVE, BELOW));
         vec![place.excerpt(range.start..body.gap), place.excerpt(body.gap + 1..range.end)]
     }
 
     /// Whether the text still stands in the project. What no longer does must not be used.
-    pub fn stands(&self, file_context: &FileContext, other_files: &OtherFiles) -> bool {
+    pub fn stands(&self, context: &FileContext, other_files: &OtherFiles) -> bool {
         match self.path {
             Some(_) => other_files.holds(self.key.as_bytes()),
-            None => memmem::find(file_context.body().lines.bytes(), self.key.as_bytes()).is_some(),
+            None => memmem::find(context.body().lines.bytes(), self.key.as_bytes()).is_some(),
         }
     }
 }
@@ -74,26 +74,26 @@ fn terms(lines: &Lines, line: usize) -> Vec<&[u8]> {
     terms
 }
 
-/// A line, by its source and its index there. Source 0 is the file context, and the others are the other files's.
+/// A line, by its source and its index there. Source 0 is the file context, and the others are the other files'.
 pub(super) type Address = (usize, usize);
 
 /// A file context and the other files, as numbered sources of lines.
 #[derive(Clone, Copy)]
 pub(crate) struct Library<'a> {
-    pub file_context: &'a FileContext,
+    pub context: &'a FileContext,
     pub other_files: &'a OtherFiles,
 }
 
 impl<'a> Library<'a> {
     pub(super) fn lines(self, source: usize) -> &'a Lines {
-        if source == 0 { &self.file_context.body().lines } else { &self.other_files.sources()[source - 1].index.lines }
+        if source == 0 { &self.context.body().lines } else { &self.other_files.sources()[source - 1].index.lines }
     }
 
     /// Up to `most` lines of each source that have `term`, each with how much that says.
     pub(super) fn find(self, term: &[u8], most: usize) -> Vec<(Address, f32)> {
-        let body = self.file_context.body();
+        let body = self.context.body();
         let mut own: Vec<usize> =
-            memmem::find_iter(body.lines.bytes(), term).filter(|_| self.file_context.learnable).collect();
+            memmem::find_iter(body.lines.bytes(), term).filter(|_| self.context.learnable).collect();
         own.sort_by_key(|at| at.abs_diff(body.lines.start(body.gap)));
         own.truncate(most);
         let others = self.other_files.sources().map(|source| source.sample(term, most));
@@ -123,21 +123,20 @@ impl<'a> Library<'a> {
             .similar
             .lock()
             .clone()
-            .filter(|known| known.0 == (self.file_context.key, self.file_context.learnable));
+            .filter(|known| known.0 == (self.context.key, self.context.learnable));
         known.map(|known| known.1).unwrap_or_else(|| {
             let found = self.search();
-            *self.other_files.similar.lock() =
-                Some(((self.file_context.key, self.file_context.learnable), found.clone()));
+            *self.other_files.similar.lock() = Some(((self.context.key, self.context.learnable), found.clone()));
             found
         })
     }
 
     /// Each occurrence of a term from `n` lines above the cursor votes for the line `n` below it, and likewise from below.
     fn search(self) -> Vec<Address> {
-        let (body, mut votes) = (self.file_context.body(), FxHashMap::<Address, f32>::default());
+        let (body, mut votes) = (self.context.body(), FxHashMap::<Address, f32>::default());
         for line in body.lines.around(body.gap, ABOVE, BELOW).filter(|&line| line != body.gap) {
             let (shift, terms) = (body.gap as isize - line as isize, terms(&body.lines, line));
-            let comment = if self.file_context.language().is_comment(body.lines.line(line)) { 0.4 } else { 1.0 };
+            let comment = if self.context.language().is_comment(body.lines.line(line)) { 0.4 } else { 1.0 };
             let weight = comment / (shift.abs() as f32).powf(0.7) / (terms.len() as f32).sqrt();
             for ((source, line), rarity) in terms.into_iter().flat_map(|term| self.find(term, SAMPLE)) {
                 for (slip, share) in [(-2, 0.3), (-1, 0.55), (0, 1.0), (1, 0.55), (2, 0.3)] {
@@ -172,7 +171,7 @@ impl<'a> Library<'a> {
 }
 
 /// The places most like the cursor's, best first.
-pub(crate) fn similar<'a>(file_context: &'a FileContext, other_files: &'a OtherFiles, most: usize) -> Vec<Place<'a>> {
-    let library = Library { file_context, other_files };
+pub(crate) fn similar<'a>(context: &'a FileContext, other_files: &'a OtherFiles, most: usize) -> Vec<Place<'a>> {
+    let library = Library { context, other_files };
     library.similar().into_iter().take(most).filter_map(|address| library.place(address)).collect()
 }

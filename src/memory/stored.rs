@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::index::Index;
 use super::other_files::Source;
 use super::project::{Known, Project};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::workspace::stored::{Record, Store};
 
 /// Changes whenever the layout does, or what may be learned from a file.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::config::Config;
 use super::table::Table;
-use crate::base::error::{AtPath, Error, Result};
+use crate::base::{AtPath, Error, Result};
 
 pub(super) const WHOLE: &str = "model.safetensors";
 pub(super) const INDEX: &str = "model.safetensors.index.json";

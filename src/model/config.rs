@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::TokenId;
-use crate::base::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// No prompt with its search is longer.
 const POSITIONS: usize = 8192;

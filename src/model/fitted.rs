@@ -7,8 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::manifest::SHIPPED_WEIGHTS;
 use super::{Head, Manifest, Matrices, Source, gru};
-use crate::base::error::{Error, Result};
-use crate::base::settings::Settings;
+use crate::base::{Error, Result, Settings};
 
 const FILE: &str = "fitted.safetensors";
 /// The inputs of a gate whose file does not name them.

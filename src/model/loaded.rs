@@ -6,9 +6,7 @@ use super::gru::{self, Gru, Weights};
 use super::network::{Batch, Network};
 use super::transformer::Transformer;
 use super::{Head, KvCache, ModelOutput, Source, Step, TokenId, store};
-use crate::base::error::{Error, Result};
-use crate::base::progress::Report;
-use crate::base::settings::{Device, Settings};
+use crate::base::{Device, Error, Report, Result, Settings};
 use crate::runtime::{Buffer, Interrupt, Runtime};
 
 /// The most tokens in one pass over a prompt. More is no faster, and more is lost to an interrupt.

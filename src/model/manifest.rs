@@ -8,11 +8,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::checkpoint::{self, INDEX, WHOLE};
 use super::config::Config;
 use super::hub::{self, Pinned};
-use crate::base::cache;
-use crate::base::error::{AtPath, Error, Result};
 use crate::base::model_name::PRESETS;
-use crate::base::progress::Report;
 use crate::base::read::read_text;
+use crate::base::{AtPath, Error, Report, Result, cache};
 
 /// The fitted weights of the first preset.
 pub(super) const SHIPPED_WEIGHTS: &[u8] = include_bytes!("../../models/smollm2-135m/fitted.safetensors");

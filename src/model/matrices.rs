@@ -7,8 +7,8 @@ use half::f16;
 use nalgebra::DMatrix;
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 
-use crate::base::cache;
-use crate::base::error::{AtPath, Error, Result, bad_model};
+use crate::base::error::bad_model;
+use crate::base::{AtPath, Error, Result, cache};
 
 /// Stored in each file, and raised whenever the meaning of a matrix changes.
 const FORMAT: &str = "1";

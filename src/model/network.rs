@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Step;
 use super::gru::Weights;
 use super::kv_cache::Store;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::runtime::{Buffer, Interrupt};
 
 /// What a network can make use of in a prompt.

@@ -1,7 +1,7 @@
 //! What the `model` setting names.
 
 use super::{Manifest, gru};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::model_name::ModelName;
 
 /// Where a model's weights are.

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::TokenId;
-use crate::base::error::{Error, Result, bad_model};
+use crate::base::error::bad_model;
+use crate::base::{Error, Result};
 
 /// How SentencePiece writes a space.
 const SPACE: char = '▁';

@@ -7,10 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::Manifest;
 use super::export::{self, Target};
-use crate::base::cache;
-use crate::base::error::{AtPath, Result};
-use crate::base::progress::Report;
-use crate::base::settings::Settings;
+use crate::base::{AtPath, Report, Result, Settings, cache};
 
 /// Changes whenever the exported files do.
 pub(crate) const FORMAT: u32 = 3;

@@ -11,7 +11,7 @@ use super::kv_cache::Store;
 use super::network::{Batch, Network, PromptStyle};
 use super::table::Table;
 use super::{Head, Step, Vocabulary, export};
-use crate::base::error::{AtPath, Error, Result};
+use crate::base::{AtPath, Error, Result};
 use crate::runtime::{Buffer, Interrupt, Runtime, Session};
 
 /// What the mask adds to the score of a slot that a token must not see.

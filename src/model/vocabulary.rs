@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 use tokenizers::{EncodeOptions, Tokenizer};
 
 use super::spelling::{self, Spelling};
-use crate::base::error::{Error, Result, bad_model};
+use crate::base::error::bad_model;
+use crate::base::{Error, Result};
 
 pub(crate) type TokenId = u32;
 

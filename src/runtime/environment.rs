@@ -14,9 +14,7 @@ use parking_lot::Mutex;
 use super::graph::Graph;
 use super::library::{self, Package};
 use super::{Buffer, Interrupt, Session};
-use crate::base::error::{Error, Result};
-use crate::base::progress::Report;
-use crate::base::settings::{Device, Settings};
+use crate::base::{Device, Error, Report, Result, Settings};
 
 const WEBGPU: &str = "WebGpuExecutionProvider";
 
@@ -119,7 +117,7 @@ impl Runtime {
         Ok(())
     }
 
-    /// The devices that are worth a trial, the likeliest to be fastest first. None if the machine has no real GPU.
+    /// The devices that are worth a check, the likeliest to be fastest first. None if the machine has no real GPU.
     pub(crate) fn candidates(&self) -> Vec<Device> {
         let (api, environment, mut count) = (ort::api(), self.environment.ptr(), 0);
         // SAFETY: the environment is alive and owns the devices, and the list has room for as many as it has counted.

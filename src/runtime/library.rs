@@ -8,10 +8,7 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
-use crate::base::cache;
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::progress::{Progress, Report};
-use crate::base::settings::Device;
+use crate::base::{AtPath, Device, Error, Progress, Report, Result, cache};
 
 /// The libraries for one device.
 #[derive(Deserialize)]

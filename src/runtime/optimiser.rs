@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use super::graph::{Attribute, Graph, Value};
 use super::{Binding, Buffer, Interrupt, Runtime, Session};
-use crate::base::error::Result;
+use crate::base::Result;
 
 const DECAYS: [f32; 2] = [0.9, 0.99];
 

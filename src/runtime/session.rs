@@ -10,8 +10,7 @@ use ort::value::{DynValue, PrimitiveTensorElementType, Tensor};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::base::error::{Error, Result};
-use crate::base::settings::Device;
+use crate::base::{Device, Error, Result};
 
 impl<R> From<ort::Error<R>> for Error {
     fn from(error: ort::Error<R>) -> Self {

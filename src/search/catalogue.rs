@@ -11,7 +11,7 @@ use super::adapter::{Adapter, Example};
 use super::encoder::{Encoder, Vector};
 use super::pool::{Lexicon, Pool, Query, Terms};
 use super::{Entry, words};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::document::syntax::Kind;
 use crate::memory::Origin;
 
@@ -119,17 +119,14 @@ impl Catalogue {
     /// Replaces a file's definitions. Those that have not changed keep their vectors.
     pub fn put(&mut self, path: &Path, origin: Origin, indexed_entries: Vec<(IndexedEntry, Terms)>) {
         let (old, shared) = (self.remove(path), Arc::<Path>::from(path));
-        let old: FxHashMap<_, _> = old
-            .iter()
-            .map(|indexed_entry| ((&indexed_entry.entry.code, &indexed_entry.entry.summary), &indexed_entry.vectors))
-            .collect();
-        let insert = |(mut indexed_entry, terms): (IndexedEntry, Terms)| {
-            indexed_entry.vectors = indexed_entry.vectors.or_else(|| {
-                old.get(&(&indexed_entry.entry.code, &indexed_entry.entry.summary)).and_then(|&old| old.clone())
-            });
-            let searched = indexed_entry.vectors.as_ref().map(Vectors::searched);
-            let (lacks, number) =
-                (searched.is_none(), self.pool.insert(terms, searched, (shared.clone(), indexed_entry)));
+        let old: FxHashMap<_, _> =
+            old.iter().map(|indexed| ((&indexed.entry.code, &indexed.entry.summary), &indexed.vectors)).collect();
+        let insert = |(mut indexed, terms): (IndexedEntry, Terms)| {
+            indexed.vectors = indexed
+                .vectors
+                .or_else(|| old.get(&(&indexed.entry.code, &indexed.entry.summary)).and_then(|&old| old.clone()));
+            let searched = indexed.vectors.as_ref().map(Vectors::searched);
+            let (lacks, number) = (searched.is_none(), self.pool.insert(terms, searched, (shared.clone(), indexed)));
             self.unencoded.extend(lacks.then_some(number));
             number
         };
@@ -163,21 +160,18 @@ impl Catalogue {
 
     /// The first `most` definitions that are `wanted`.
     pub fn any(&self, most: usize, wanted: impl Fn(&Path, &Entry) -> bool) -> Vec<Arc<Entry>> {
-        let indexed_entries = self
-            .pool
-            .iter()
-            .map(|(_, snippet)| &snippet.item)
-            .filter(|(path, indexed_entry)| wanted(path, &indexed_entry.entry));
-        indexed_entries.take(most).map(|(_, indexed_entry)| indexed_entry.entry.clone()).collect()
+        let indexed_entries =
+            self.pool.iter().map(|(_, snippet)| &snippet.item).filter(|(path, indexed)| wanted(path, &indexed.entry));
+        indexed_entries.take(most).map(|(_, indexed)| indexed.entry.clone()).collect()
     }
 
     /// The best matches first. Equal ones are in the order of their places.
     pub fn rank(&self, query: &Query, adapter: &Adapter, wanted: impl Fn(&Path, &Entry) -> bool) -> Vec<Match> {
         let found = |(number, score): (usize, f32)| {
-            let (path, indexed_entry) = &self.pool.get(number)?.item;
-            Some(Match { path: path.clone(), entry: indexed_entry.entry.clone(), score })
+            let (path, indexed) = &self.pool.get(number)?.item;
+            Some(Match { path: path.clone(), entry: indexed.entry.clone(), score })
         };
-        let ranked = self.pool.rank(query, adapter, |(path, indexed_entry)| wanted(path, &indexed_entry.entry));
+        let ranked = self.pool.rank(query, adapter, |(path, indexed)| wanted(path, &indexed.entry));
         let mut matches: Vec<Match> = ranked.into_iter().filter_map(found).collect();
         matches.sort_by(|a, b| {
             b.score.total_cmp(&a.score).then_with(|| (&a.path, a.entry.line).cmp(&(&b.path, b.entry.line)))

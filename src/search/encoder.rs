@@ -9,11 +9,9 @@ use serde::{Deserialize, Serialize};
 use tokenizers::{EncodeOptions, Tokenizer};
 
 use super::words;
-use crate::base::cache;
-use crate::base::error::{Result, bad_model};
-use crate::base::progress::Report;
+use crate::base::error::bad_model;
 use crate::base::read::read_model_text;
-use crate::base::settings::Settings;
+use crate::base::{Report, Result, Settings, cache};
 use crate::model::{Manifest, for_fragments};
 use crate::runtime::{Interrupt, Runtime, Session};
 

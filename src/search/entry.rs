@@ -136,7 +136,7 @@ impl Entry {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::syntax::Language;
+    use crate::document::Language;
 
     #[test]
     fn the_first_sentence_has_no_markup() {

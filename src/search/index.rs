@@ -15,10 +15,7 @@ use super::catalogue::{Catalogue, IndexedEntry, Match};
 use super::encoder::Encoder;
 use super::indexer::SearchIndexer;
 use super::pool::{Lexicon, Query, Terms};
-use crate::base::error::{Error, Result};
-use crate::base::progress::{Progress, Report};
-use crate::base::settings::Settings;
-use crate::base::threads;
+use crate::base::{Error, Progress, Report, Result, Settings, threads};
 use crate::document::Document;
 use crate::memory::Origin;
 use crate::workspace::{self, Access, Root, Stamp, corpus};
@@ -122,8 +119,8 @@ impl Shared {
 }
 
 pub(super) fn indexed_entries(document: &Document, lexicon: &mut Lexicon) -> Vec<(IndexedEntry, Terms)> {
-    let indexed_entry = |(entry, _)| IndexedEntry { entry: Arc::new(entry), vectors: None }.with_terms(lexicon);
-    Entry::all(document).into_iter().map(indexed_entry).collect()
+    let indexed = |(entry, _)| IndexedEntry { entry: Arc::new(entry), vectors: None }.with_terms(lexicon);
+    Entry::all(document).into_iter().map(indexed).collect()
 }
 
 /// What is looked for.

@@ -15,10 +15,8 @@ use super::encoder::Encoder;
 use super::index::{Pace, Shared, Stage, indexed_entries};
 use super::pool::Lexicon;
 use super::{Pair, transfer};
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::progress::Progress;
-use crate::base::{limits, threads};
-use crate::document::syntax::Language;
+use crate::base::{AtPath, Error, Progress, Result, limits, threads};
+use crate::document::Language;
 use crate::memory::Origin;
 use crate::workspace::stored::{self, Record, Store};
 use crate::workspace::{FileList, Root, Stamp, corpus};
@@ -188,10 +186,7 @@ impl SearchIndexer {
                     restored.binary_search_by(|old| old.0.cmp(path)).ok().map(|at| &restored[at]),
                 );
                 let mut with_terms = |indexed_entries: &[IndexedEntry]| {
-                    indexed_entries
-                        .iter()
-                        .map(|indexed_entry| indexed_entry.clone().with_terms(lexicon))
-                        .collect::<Vec<_>>()
+                    indexed_entries.iter().map(|indexed| indexed.clone().with_terms(lexicon)).collect::<Vec<_>>()
                 };
                 let old = old.map(|(_, origin, indexed_entries)| (*origin, with_terms(indexed_entries)));
                 let is_fresh = old.as_ref().is_some_and(|old| old.0 == origin);
@@ -272,20 +267,15 @@ impl SearchIndexer {
                     let mut seen = FxHashSet::default();
                     let surprises: Vec<&IndexedEntry> = indexed_entries
                         .iter()
-                        .filter(|indexed_entry| {
-                            indexed_entry.entry.is_described() && seen.insert(&indexed_entry.entry.summary)
-                        })
+                        .filter(|indexed| indexed.entry.is_described() && seen.insert(&indexed.entry.summary))
                         .collect();
-                    thinned(surprises)
-                        .into_iter()
-                        .filter_map(|indexed_entry| indexed_entry.example(&mut lexicon))
-                        .collect()
+                    thinned(surprises).into_iter().filter_map(|indexed| indexed.example(&mut lexicon)).collect()
                 }
                 None => Vec::new(),
             };
             shared.report(Progress { task: "Tuning the search adapter", done: 0, total: 1 });
             let vectors: Vec<_> =
-                indexed_entries.iter().filter_map(|indexed_entry| Some(&indexed_entry.vectors.as_ref()?.0)).collect();
+                indexed_entries.iter().filter_map(|indexed| Some(&indexed.vectors.as_ref()?.0)).collect();
             let Adapter(matrices) = match examples.len() >= FEWEST_PAIRS {
                 true => Tuner::new(&encoder.runtime)?.tune(&Adapter::shipped()?, &examples, &|| shared.give_way())?,
                 false => transfer::without_pairs(&vectors, settings)?.0,

@@ -6,10 +6,8 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
-use crate::base::error::{Error, Result};
-use crate::base::progress::Report;
 use crate::base::read::read_model_text;
-use crate::base::threads;
+use crate::base::{Error, Report, Result, threads};
 use crate::document::syntax::Kind;
 use crate::workspace::corpus;
 

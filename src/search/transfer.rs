@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::adapter::{self, Adapter};
 use super::encoder::{Vector, WIDTH};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::settings::{Search, When};
 
 /// The domains whose adapters beat the meta-learned start on the code that is nearest to them.

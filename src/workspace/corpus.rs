@@ -3,11 +3,9 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::base::error::{AtPath, Error, Result};
 use crate::base::read::read_source;
-use crate::base::text;
-use crate::document::Document;
-use crate::document::syntax::{self, Language};
+use crate::base::{AtPath, Error, Result, text};
+use crate::document::{Document, Language, syntax};
 use crate::workspace;
 
 /// Smaller files have too few lines to draw from, and larger ones are mostly generated.

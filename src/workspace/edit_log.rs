@@ -161,7 +161,7 @@ fn rename<'a>(old: &'a str, new: &'a str) -> Option<(&'a str, &'a str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::syntax::Language;
+    use crate::document::Language;
 
     fn log_of<'a>(text: &str, edits: impl IntoIterator<Item = (Range<usize>, &'a str)>) -> Vec<(Kind, String, String)> {
         let (mut log, mut joiner) = (EditLog::default(), EditJoiner::default());

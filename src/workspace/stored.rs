@@ -14,8 +14,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::walk;
-use crate::base::error::{AtPath, Result};
-use crate::base::{cache, limits};
+use crate::base::{AtPath, Result, cache, limits};
 
 /// A cache that has not been used for this long is deleted.
 const UNUSED: Duration = Duration::from_hours(30 * 24);

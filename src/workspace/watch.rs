@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::walk::{IGNORE_FILES, Stamp, outer_ignore_files};
 use crate::base::threads;
-use crate::document::syntax::Language;
+use crate::document::Language;
 
 /// How often the few files that no watch covers are looked at.
 const POLL: Duration = Duration::from_secs(1);

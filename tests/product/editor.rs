@@ -365,7 +365,7 @@ impl<'a> Editor<'a> {
         self.status()["textHash"] == hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&self.text))
     }
 
-    /// The server's resident megabytes, and its processor time in milliseconds.
+    /// The server's resident megabytes, and its CPU time in milliseconds.
     #[allow(dead_code, reason = "the benchmarks use it")]
     pub fn usage(&self) -> (u64, u64) {
         let (mut system, id) = (sysinfo::System::new().unwrap(), sysinfo::Pid::from_u32(self.server.id()));

@@ -1,4 +1,4 @@
-//! Each limit, tried under a cap on memory and on processor time.
+//! Each limit, tried under a cap on memory and on CPU time.
 
 use std::io::{Read, Write};
 
@@ -99,7 +99,7 @@ fn moving_about_in_a_large_file_and_text_that_parses_slowly_stay_within_the_caps
         let id = code_action(&mut editor);
         editor.notify("$/cancelRequest", json!({"id": id}));
     }
-    // Parsed to their ends, these would take many times the cap on processor time.
+    // Parsed to their ends, these would take many times the cap on CPU time.
     let comments = format!("def first():$0\n    return 1\n{}", "    # a note\n".repeat(100_000));
     for (name, text) in [("notes.py", comments), ("Open.java", format!("$0{}", "{\n".repeat(900_000)))] {
         editor.open(name, &text);

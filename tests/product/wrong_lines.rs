@@ -126,3 +126,15 @@ fn a_line_that_is_started_at_column_zero_gets_the_files_indent() {
         assert_eq!(editor.best(file, &(block(line).repeat(4) + &block("$0"))), line);
     }
 }
+
+#[test]
+fn a_bracket_that_the_editor_closes_while_a_suggestion_is_typed_is_kept() {
+    let project = Project::new(&[]);
+    let mut editor = project.editor(json!({}));
+    let head = "describe('names', () => {";
+    assert_eq!(editor.best("a.ts", &(format!("{head}\n  step();\n}});\n").repeat(4) + "desc$0")), head);
+    editor.type_in("ribe()");
+    editor.cursor -= 1;
+    let lines = editor.lines(2);
+    assert!(lines[0].starts_with("describe('names'") && lines[0].ends_with(')'), "{lines:?}");
+}

@@ -11,16 +11,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::output_cache::{OutputCache, Pendings};
 use crate::adapt::{self, AdapterGraphs, Window};
-use crate::base::error::Result;
-use crate::base::progress::Report;
-use crate::base::settings::{Adapt, Settings};
-use crate::base::text;
+use crate::base::settings::Adapt;
+use crate::base::{Report, Result, Settings, text};
+use crate::completion::DocumentHandle;
 use crate::completion::explain::ForcedLine;
 use crate::completion::prompt::{PromptPlan, SHORT_TOKENS};
-use crate::completion::snapshot::DocumentHandle;
 use crate::document::Document;
-use crate::memory::context::FileContext;
-use crate::memory::{OtherFiles, index_projects};
+use crate::memory::{FileContext, OtherFiles, index_projects};
 use crate::model::{FittedWeights, KvCache, Model, ModelOutput, PromptText, TokenId, Vocabulary};
 use crate::workspace::corpus::{self, Sample};
 
@@ -30,7 +27,7 @@ const LINE_TOKENS: usize = 48;
 
 /// One line, typed.
 pub(crate) struct Line {
-    pub file_context: Arc<FileContext>,
+    pub context: Arc<FileContext>,
     pub forced: ForcedLine,
     /// Cursors inside a token or at its end, by the index of the token's step.
     pub pendings: Pendings,
@@ -135,7 +132,7 @@ impl Reader<'_> {
             let block_end = lines[lines.len() - 1].end;
             let below = [None, None, None, Some(block_end), Some(source.text.len())]
                 [if self.varied { random.usize(..5) } else { 0 }];
-            let file_context = |line: &Range<usize>, end: usize| {
+            let context = |line: &Range<usize>, end: usize| {
                 let document = Document::new(
                     &[&source.text[..line.start], &source.text[below.unwrap_or(end)..]].concat(),
                     source.language,
@@ -143,7 +140,7 @@ impl Reader<'_> {
                 FileContext::at(&Arc::new(document), line.start, true, None)
             };
 
-            let blank = file_context(&lines[0], block_end);
+            let blank = context(&lines[0], block_end);
             let other_files = if alone { Arc::default() } else { handle.other_files(&blank, true) };
             let plan = PromptPlan::new(&blank, &other_files, &head, tokens, snippets);
             let mut windows =
@@ -167,8 +164,8 @@ impl Reader<'_> {
 
             let mut block = Block { other_files, windows, lines: Vec::new() };
             for line in lines.iter().take_while(|line| line.len() <= 200) {
-                let (file_context, whole) = (file_context(line, line.end), source.text[line.clone()].trim_end());
-                let (above, indent) = (plan.passage(&file_context, &head.vocabulary), text::indent(whole));
+                let (context, whole) = (context(line, line.end), source.text[line.clone()].trim_end());
+                let (above, indent) = (plan.passage(&context, &head.vocabulary), text::indent(whole));
                 let forced = ForcedLine::new(&head.vocabulary, &above, indent, &whole[indent.len()..], usize::MAX / 2);
                 if forced.tokens.len() > (forced.first + LINE_TOKENS).min(self.caches[0].capacity - 1) {
                     break;
@@ -176,7 +173,7 @@ impl Reader<'_> {
                 let pendings = pendings(&head.vocabulary, &forced, &above, whole, &mut random);
                 let outputs =
                     outputs.read(&mut self.model, &mut self.caches[0], forced.inputs(), forced.from(), &pendings)?;
-                block.lines.push(Line { file_context, forced, pendings, outputs });
+                block.lines.push(Line { context, forced, pendings, outputs });
             }
             episode.blocks.push(block);
         }

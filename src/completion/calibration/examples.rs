@@ -5,9 +5,7 @@ use serde::Serialize;
 
 use super::episodes::{Block, Episode, Line};
 use crate::adapt::{Adapter, AdapterGraphs, Encoded};
-use crate::base::error::Result;
-use crate::base::progress::Report;
-use crate::base::settings::Settings;
+use crate::base::{Report, Result, Settings};
 use crate::completion::evidence::{CandidateTable, Evidence, LinePrefix, Prediction};
 use crate::model::{FittedWeights, Head, Model, ModelOutput, Tokens};
 use crate::runtime::Interrupt;
@@ -92,7 +90,7 @@ fn line_examples(
     let [all, own] =
         adapters.each_mut().map(|adapter| adapter.as_mut().map(|adapter| adapter.apply(graphs, &states)).transpose());
     let (all, own) = (all?, own?);
-    let mut evidence = Evidence::new(&line.file_context, Some(&block.other_files), Tokens::new(&head.vocabulary));
+    let mut evidence = Evidence::new(&line.context, Some(&block.other_files), Tokens::new(&head.vocabulary));
     let steps: Vec<_> = line.forced.steps(&head.vocabulary).collect();
     let plain = (0..steps.len()).map(|step| (step, &[][..]));
     let cursors = plain.chain(line.pendings.iter().map(|(step, pending)| (*step, &pending[..])));

@@ -4,8 +4,8 @@ use nalgebra::{DMatrix, DVector};
 
 use super::episodes::Episode;
 use crate::adapt::{AdapterGraphs, feature_map};
-use crate::base::error::{Error, Result};
-use crate::base::progress::{Report, tracked};
+use crate::base::progress::tracked;
+use crate::base::{Error, Report, Result};
 use crate::model::{Head, Model, ModelOutput, TokenId};
 use crate::runtime::Interrupt;
 use crate::runtime::optimiser::{Adam, Recipe};

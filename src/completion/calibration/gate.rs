@@ -6,8 +6,8 @@ use nalgebra::DMatrix;
 use serde::Serialize;
 
 use super::examples::{Example, Parts};
-use crate::base::error::Result;
-use crate::base::progress::{Report, tracked};
+use crate::base::progress::tracked;
+use crate::base::{Report, Result};
 use crate::completion::evidence::feature_names;
 use crate::completion::gate;
 use crate::runtime::optimiser::{Adam, Recipe};

@@ -11,12 +11,9 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use self::episodes::EpisodeOptions;
-use crate::base::error::{AtPath, Result};
-use crate::base::progress::Report;
-use crate::base::settings::Settings;
+use crate::base::{AtPath, Report, Result, Settings};
 use crate::completion::evidence::feature_names;
-use crate::document::Document;
-use crate::document::syntax::Language;
+use crate::document::{Document, Language};
 use crate::model::{FittedWeights, Model};
 use crate::workspace::corpus::Sample;
 

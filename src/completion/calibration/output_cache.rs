@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::base::cache;
-use crate::base::error::{AtPath, Result, bad_model};
-use crate::base::settings::Settings;
+use crate::base::error::bad_model;
+use crate::base::{AtPath, Result, Settings, cache};
 use crate::model::{EXPORT_FORMAT, FittedWeights, KvCache, Model, ModelOutput, Source, TokenId};
 use crate::runtime::Interrupt;
 

@@ -38,8 +38,8 @@ impl Source for Line {
     type Row = Row;
 
     fn describe(input: &Input, candidates: &[Candidate]) -> Option<Vec<Row>> {
-        let Input { file_context, prefix, nesting, .. } = input;
-        let (body, language) = (file_context.body(), file_context.language());
+        let Input { context, prefix, nesting, .. } = input;
+        let (body, language) = (context.body(), context.language());
         let code = prefix.line.trim_ascii_start();
         let indent = prefix.line.len() - code.len();
         let (next, next_indent) =

@@ -16,9 +16,8 @@ use std::sync::LazyLock;
 use self::named::Features;
 use crate::adapt::AdapterOutput;
 use crate::base::text::{self, Nesting};
-use crate::memory::OtherFiles;
-use crate::memory::context::FileContext;
 use crate::memory::recall::{Recall, Votes};
+use crate::memory::{FileContext, OtherFiles};
 use crate::model::{Head, ModelOutput, Units};
 
 /// One kind of evidence about the next token.
@@ -89,7 +88,7 @@ pub(crate) fn feature_names() -> &'static [String] {
 
 /// All that a source may look at.
 struct Input<'a> {
-    file_context: &'a FileContext,
+    context: &'a FileContext,
     /// `None` when the memory is off.
     other_files: Option<&'a OtherFiles>,
     prefix: LinePrefix<'a>,
@@ -163,7 +162,7 @@ impl<'a> LinePrefix<'a> {
 
 /// Everything that bears on one line but the model.
 pub(crate) struct Evidence<'a> {
-    file_context: &'a FileContext,
+    context: &'a FileContext,
     /// Both are `None` when the memory is off.
     other_files: Option<&'a OtherFiles>,
     recall: Option<Recall<'a>>,
@@ -171,11 +170,11 @@ pub(crate) struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(file_context: &'a FileContext, other_files: Option<&'a OtherFiles>, units: impl Units + 'a) -> Self {
+    pub fn new(context: &'a FileContext, other_files: Option<&'a OtherFiles>, units: impl Units + 'a) -> Self {
         Self {
-            file_context,
+            context,
             other_files,
-            recall: other_files.map(|other_files| Recall::new(file_context, other_files)),
+            recall: other_files.map(|other_files| Recall::new(context, other_files)),
             units: Box::new(units),
         }
     }
@@ -209,15 +208,8 @@ impl<'a> Evidence<'a> {
         votes: Option<&Votes>,
         prediction: Option<Prediction>,
     ) -> CandidateTable {
-        let nesting = Nesting::of(prefix.line, &self.file_context.language().quotes);
-        let input = Input {
-            file_context: self.file_context,
-            other_files: self.other_files,
-            prefix,
-            nesting,
-            votes,
-            prediction,
-        };
+        let nesting = Nesting::of(prefix.line, &self.context.language().quotes);
+        let input = Input { context: self.context, other_files: self.other_files, prefix, nesting, votes, prediction };
         let units = self.candidates(&input);
         let mut log_probs: Vec<[f32; 2]> =
             units.iter().map(|&unit| prediction.map_or([0.0; 2], |prediction| prediction.log_probs(unit))).collect();

@@ -34,7 +34,7 @@ impl Source for Names {
 
     /// Where the model is unsure, the names nearest the cursor are worth asking about too.
     fn propose(input: &Input, units: &mut dyn Units, proposed: &mut Vec<u32>) {
-        let Input { file_context, prefix, prediction, .. } = input;
+        let Input { context, prefix, prediction, .. } = input;
         let best = prediction.and_then(|prediction| prediction.output.top.first());
         if input.votes.is_none() || (prediction.is_some() && best.is_none_or(|&(_, log_prob)| log_prob >= SURE)) {
             return;
@@ -43,7 +43,7 @@ impl Source for Names {
             prefix.pending.is_empty() && best.is_some_and(|&(token, _)| units.bytes(token).starts_with(b" "));
         let (lead, word) = if starts_new_word { (&b" "[..], &[][..]) } else { (prefix.pending, prefix.word()) };
         let wanted = if prediction.is_some() { 4 } else { usize::from(!word.is_empty()) };
-        let rests = file_context.body().names.all().filter_map(|name| name.as_bytes().strip_prefix(word));
+        let rests = context.body().names.all().filter_map(|name| name.as_bytes().strip_prefix(word));
         for rest in rests.filter(|rest| !rest.is_empty()).take(wanted) {
             proposed.extend(units.first(&[lead, rest].concat()));
         }
@@ -51,7 +51,7 @@ impl Source for Names {
 
     fn describe(input: &Input, candidates: &[Candidate]) -> Option<Vec<Row>> {
         let other_files = input.votes.and(input.other_files)?;
-        let (prefix, names) = (input.prefix, &input.file_context.body().names);
+        let (prefix, names) = (input.prefix, &input.context.body().names);
         let counts = |text: &[u8]| {
             let counts = if text.is_empty() { [0; 2] } else { other_files.counts(text) };
             counts.map(|count| (count as f32).ln_1p() / 2.0)

@@ -37,13 +37,13 @@ impl Source for Shape {
     type Row = Row;
 
     fn describe(input: &Input, candidates: &[Candidate]) -> Option<Vec<Row>> {
-        let Input { file_context, prefix, nesting, .. } = input;
+        let Input { context, prefix, nesting, .. } = input;
         let row = |candidate: &Candidate| {
             let Some(bytes) = candidate.bytes else { return Row { is_rest: 1.0, ..Row::ZERO } };
             let added = prefix.addition(bytes);
             let mut after = nesting.clone();
             for &byte in added {
-                after.push(byte, &file_context.language().quotes);
+                after.push(byte, &context.language().quotes);
             }
             let has = |signs: &[u8]| f32::from(added.iter().any(|byte| signs.contains(byte)));
             Row {

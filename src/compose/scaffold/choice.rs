@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::Request;
-use crate::base::error::Result;
 use crate::base::similarity::chrf;
-use crate::base::text;
-use crate::completion::writer::{Line, Writer};
-use crate::completion::{Hypothesis, is_made_up};
-use crate::memory::context::CursorContext;
+use crate::base::{Result, text};
+use crate::completion::writer::Line;
+use crate::completion::{Hypothesis, Writer, is_made_up};
+use crate::memory::CursorContext;
 use crate::search::Entry;
 use crate::search::words::{self, Term};
 use crate::workspace::secrets;
@@ -76,8 +75,7 @@ impl<'a> Chooser<'a> {
 
     /// Whether `line` is code, and is not in the file already as the next line or as the head of a definition.
     fn is_usable(&self, line: &str, is_first: bool) -> bool {
-        let (language, body, code) =
-            (self.origin.file_context.language(), self.origin.file_context.body(), line.trim());
+        let (language, body, code) = (self.origin.context.language(), self.origin.context.body(), line.trim());
         let is_here = |other: usize| body.lines.line(other) == code;
         let is_next = self.request.inside && code.contains(char::is_alphanumeric) && body.next().is_some_and(is_here);
         let is_repeat = is_next || (!self.name(line).is_empty() && (0..body.lines.len()).any(is_here));

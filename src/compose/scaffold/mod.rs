@@ -8,14 +8,12 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::{Insertion, quoted, remark, stops};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::base::text::{self, Nesting};
-use crate::completion::Hypothesis;
-use crate::completion::writer::Writer;
-use crate::document::Document;
-use crate::document::syntax::{Kind, Language, SHARED, Tree};
-use crate::memory::context::CursorContext;
-use crate::memory::learnable;
+use crate::completion::{Hypothesis, Writer};
+use crate::document::syntax::{Kind, SHARED};
+use crate::document::{Document, Language, Tree};
+use crate::memory::{CursorContext, learnable};
 use crate::search::{Entry, words};
 use crate::workspace::secrets;
 
@@ -115,7 +113,7 @@ impl Request {
 
     /// The prompt, up to the end of the comment: the text above, and each example after a comment like this one.
     pub fn prompt(&self, cursor: &CursorContext, examples: &[Arc<Entry>]) -> String {
-        let (source, language, indent) = (&*cursor.document.text, cursor.file_context.language(), &self.indent);
+        let (source, language, indent) = (&*cursor.document.text, cursor.context.language(), &self.indent);
         let (mut room, mut shown) = (EXAMPLES_BYTES, Vec::new());
         for example in examples.iter().filter(|example| example.code.len() <= EXAMPLE_BYTES) {
             let about =
@@ -129,7 +127,7 @@ impl Request {
         // The room that the examples leave goes to the file.
         let from = source.floor_char_boundary(self.start.saturating_sub(ABOVE_BYTES + room));
         let from = if from == 0 { 0 } else { text::line_at(source, from).end.min(self.start) };
-        let above = cursor.file_context.without_secrets(from..self.start);
+        let above = cursor.context.without_secrets(from..self.start);
         let above = learnable(&above).flatten().collect::<Vec<_>>().join("\n");
         let [first, second] = if self.inside { [shown.concat(), above] } else { [above, shown.concat()] };
         format!("\n{first}{second}{indent}{}", remark(language, &self.description))
@@ -171,10 +169,10 @@ impl Request {
     /// Has `writer`, whose cursor is at the comment's end, write the scaffold. `None` if nothing that it writes parses.
     pub fn write(&self, mut writer: Writer, examples: &[Arc<Entry>]) -> Result<Option<Insertion>> {
         let (origin, mut hypotheses) = (writer.cursor.clone(), Vec::<(usize, Hypothesis)>::new());
-        let (document, language) = (&*origin.document, origin.file_context.language());
+        let (document, language) = (&*origin.document, origin.context.language());
         let written = |writer: &Writer| writer.cursor.document.text[self.end..writer.cursor.offset].to_owned();
         let (mut text, mut whole) = (String::new(), false);
-        // A comment that was pasted from a web file context has no-break spaces, each two bytes long, which would join its words.
+        // A comment that was pasted from a web page has no-break spaces, each two bytes long, which would join its words.
         let comment = document.text[self.start..self.end].replace('\u{a0}', "  ");
         writer.cursor.document = document.edited(self.start..self.end, &comment).into();
         writer.put(&format!("\n{}", self.indent));

@@ -10,11 +10,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::subject::{Reply, Running, Subject};
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::{framing, text};
+use crate::base::{AtPath, Error, Result, framing, text};
 use crate::completion::Spent;
+use crate::document::Language;
 use crate::document::position::Encoding;
-use crate::document::syntax::Language;
 
 /// How long a server may take over anything but a completion.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -8,14 +8,11 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::stats::{Estimate, Latency, ratio};
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::progress::{Progress, Report};
-use crate::base::settings::Settings;
 use crate::base::similarity::{chrf, edit_similarity, rouge_l};
-use crate::base::text;
+use crate::base::{AtPath, Error, Progress, Report, Result, Settings, text};
 use crate::compose::Action;
-use crate::document::Document;
-use crate::document::syntax::{Kind, Tree};
+use crate::document::syntax::Kind;
+use crate::document::{Document, Tree};
 use crate::engine::Engine;
 use crate::search::Entry;
 use crate::workspace::corpus;

@@ -3,11 +3,9 @@
 use serde::Serialize;
 
 use super::{Contender, Figures, Plan, Row};
-use crate::base::error::{Error, Result};
-use crate::base::progress::Report;
-use crate::base::settings::{Device, Settings};
+use crate::base::{Device, Error, Report, Result, Settings};
+use crate::completion::LoadedModel;
 use crate::completion::device_check::{Agreement, DeviceCheck};
-use crate::completion::loading::LoadedModel;
 
 /// One device's figures.
 #[derive(Debug, Clone, Serialize)]

@@ -12,10 +12,8 @@ use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::subject::{Reply, Running, Subject};
-use crate::base::error::{Error, Result};
 use crate::base::read::read_source;
-use crate::base::settings::Settings;
-use crate::base::text;
+use crate::base::{Error, Result, Settings, text};
 use crate::completion::Spent;
 use crate::workspace::corpus;
 

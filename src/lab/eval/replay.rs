@@ -8,10 +8,8 @@ use serde::Serialize;
 
 use super::stats::Latency;
 use super::subject::{Meter, Row, Subject};
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::progress::{Progress, Report};
-use crate::base::text;
-use crate::document::syntax::Language;
+use crate::base::{AtPath, Error, Progress, Report, Result, text};
+use crate::document::Language;
 use crate::document::trace::{Patch, Trace, Transaction};
 
 /// How to play a trace.

@@ -9,11 +9,8 @@ use serde::Serialize;
 
 use super::holes::{self, Hole, Kind};
 use super::subject::{Contender, Row, Subject};
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::progress::{Progress, Report};
 use crate::base::read::read_source;
-use crate::base::settings::Settings;
-use crate::base::text;
+use crate::base::{AtPath, Error, Progress, Report, Result, Settings, text};
 use crate::completion::Spent;
 use crate::document::Document;
 use crate::engine::{Engine, Trigger};
@@ -110,14 +107,14 @@ pub(super) struct Outcome {
 }
 
 /// One file's holes, and how to judge offers for them.
-struct Trial<'a> {
+struct FileRun<'a> {
     number: usize,
     sample: &'a Sample,
     identifiers: Vec<Range<usize>>,
     names: &'a FxHashSet<String>,
 }
 
-impl Trial<'_> {
+impl FileRun<'_> {
     fn outcome(
         &self,
         hole: &Hole,
@@ -280,7 +277,8 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
             for hole in lines.iter_mut().flatten() {
                 (hole.line, hole.cursor) = (hole.line.start + shift..hole.line.end + shift, hole.cursor + shift);
             }
-            let trial = Trial { number, sample, identifiers: corpus::identifiers(&sample.document), names: &names };
+            let file_run =
+                FileRun { number, sample, identifiers: corpus::identifiers(&sample.document), names: &names };
             // The extra lines give the harder moments. After the first, holes go down the file, which suits a prompt cache.
             let moments = [Moment::First, Moment::Jump, Moment::Paste].into_iter().filter(|_| timed);
             let moments = moments.chain(std::iter::repeat(Moment::Warm));
@@ -292,20 +290,20 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
                 outcomes.extend(
                     subject
                         .as_mut()
-                        .map(|subject| trial.put_to_subject(&mut **subject, &holes))
+                        .map(|subject| file_run.put_to_subject(&mut **subject, &holes))
                         .transpose()?
                         .into_iter()
                         .flatten(),
                 );
             }
-            for same_file_context in holes.chunk_by(|a, b| {
+            for same_context in holes.chunk_by(|a, b| {
                 a.1.line == b.1.line && (a.1.kind == Kind::HalfWritten) == (b.1.kind == Kind::HalfWritten)
             }) {
                 for (row, outcomes) in rows.iter().zip(&mut outcomes) {
                     let Contender::Engine(settings) = &row.contender else { continue };
-                    let (engine, first) = (engines.with(settings)?, same_file_context[0].1);
+                    let (engine, first) = (engines.with(settings)?, same_context[0].1);
                     engine.set_roots([root.clone()]);
-                    for &(moment, hole) in same_file_context {
+                    for &(moment, hole) in same_context {
                         // Opened afresh, so that the engine has never seen the answer and no suggestion is reused.
                         engine.open(
                             NAME,
@@ -313,7 +311,7 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
                             "",
                             &first.blanked(&sample.document.text, first.arrival(&sample.document.text), ""),
                         )?;
-                        outcomes.push(Outcome { moment, ..trial.put_to_engine(engine, hole)? });
+                        outcomes.push(Outcome { moment, ..file_run.put_to_engine(engine, hole)? });
                     }
                     engine.close(NAME);
                 }
@@ -327,7 +325,7 @@ pub(super) fn run(plan: &Plan, rows: &[Row], report: Report) -> Result<Vec<Vec<O
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::syntax::Language;
+    use crate::document::Language;
 
     /// Puts a hole whose answer is `planted`, in a project that has the answer on disk. Gives the outcome, and what the
     /// engine makes of `zorblax_quota` there.
@@ -349,7 +347,7 @@ mod tests {
         let end = above.len() + line.len();
         let hole =
             Hole { kind: Kind::Token, line: above.len()..end, cursor: end - planted.len(), closers: String::new() };
-        let trial = Trial {
+        let file_run = FileRun {
             number: 0,
             sample: &sample,
             identifiers: corpus::identifiers(&sample.document),
@@ -360,7 +358,7 @@ mod tests {
         engine.set_roots([sample.root.clone()]);
         engine.open(NAME, Some(&sample.path), "", &text).unwrap();
         engine.settle(NAME, 0).unwrap();
-        let outcome = trial.put_to_engine(engine, &hole).unwrap();
+        let outcome = file_run.put_to_engine(engine, &hole).unwrap();
         let seen = serde_json::to_string(&engine.explain(NAME, hole.cursor, "zorblax_quota").unwrap()).unwrap();
         (outcome, seen.replace(&*root.path().to_string_lossy(), ""))
     }

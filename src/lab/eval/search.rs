@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::stats::ratio;
-use crate::base::error::Result;
-use crate::base::progress::Report;
-use crate::base::settings::{Search, Settings, When};
-use crate::base::threads;
+use crate::base::settings::{Search, When};
+use crate::base::{Report, Result, Settings, threads};
 use crate::search::adapter::{Adapter, Example, FEWEST_PAIRS, Tuner};
 use crate::search::{Encoder, Pair, pool, transfer, words};
 

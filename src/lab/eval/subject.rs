@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use super::client::LspClient;
 use super::llama::Llama;
-use crate::base::error::Result;
-use crate::base::settings::Settings;
+use crate::base::{Result, Settings};
 use crate::completion::Spent;
 
 /// What to measure.

@@ -8,9 +8,7 @@ use super::holes::Kind;
 use super::run::{self, Moment, Outcome, Plan};
 use super::stats::{Estimate, Latency, ratio};
 use super::subject::Row;
-use crate::base::error::Result;
-use crate::base::progress::Report;
-use crate::base::text;
+use crate::base::{Report, Result, text};
 use crate::completion::Spent;
 
 /// The time within which a suggestion feels immediate.

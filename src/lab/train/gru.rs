@@ -6,10 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::subwords;
-use crate::base::error::{AtPath, Error, Result};
-use crate::base::progress::{Progress, Report};
-use crate::base::settings::Settings;
-use crate::base::threads;
+use crate::base::{AtPath, Error, Progress, Report, Result, Settings, threads};
 use crate::memory;
 use crate::model::gru::network::{self, Piece, SPAN};
 use crate::model::gru::{Stored, WEIGHTS};

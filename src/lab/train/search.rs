@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::adapt::meta::{self, Method};
-use crate::base::error::{Error, Result};
-use crate::base::progress::{Report, tracked};
-use crate::base::settings::Settings;
+use crate::base::progress::tracked;
+use crate::base::{Error, Report, Result, Settings};
 use crate::model::Matrices;
 use crate::search::adapter::{Adapter, Contest, Example, RIVALS, Task, Tuner};
 use crate::search::{Encoder, Pair, transfer};

@@ -7,12 +7,10 @@ use nalgebra::DMatrix;
 
 use crate::adapt::meta::{self, Adaptable, Method};
 use crate::adapt::{self, Tuner, Window};
-use crate::base::error::{Error, Result};
-use crate::base::progress::{Report, tracked};
-use crate::base::settings::Settings;
+use crate::base::progress::tracked;
+use crate::base::{Error, Report, Result, Settings};
 use crate::completion::evidence::feature_names;
-use crate::memory::OtherFiles;
-use crate::memory::context::FileContext;
+use crate::memory::{FileContext, OtherFiles};
 use crate::model::gru::{Stored, WEIGHTS};
 use crate::model::{FittedWeights, Model, Source, Vocabulary};
 use crate::workspace::corpus;
@@ -77,10 +75,9 @@ pub fn start(options: &StartOptions, settings: &Settings, report: Report) -> Res
     let samples = corpus::draw(&options.dir, options.files, 30, &mut random)?;
     let (model, fitted) = (Model::load(settings, report)?, FittedWeights::load(settings, feature_names())?);
     let task = |sample: corpus::Sample| {
-        let file_context = FileContext::whole(&Arc::new(corpus::without_comments(&sample.public().document)));
-        let tree = file_context.document.tree(&|| false);
-        let mut support =
-            adapt::support(&file_context, tree, &OtherFiles::default(), &settings.adapt, &model.head, &fitted);
+        let context = FileContext::whole(&Arc::new(corpus::without_comments(&sample.public().document)));
+        let tree = context.document.tree(&|| false);
+        let mut support = adapt::support(&context, tree, &OtherFiles::default(), &settings.adapt, &model.head, &fitted);
         random.shuffle(&mut support);
         let held_out = support.split_off(support.len() - support.len() / HELD_OUT);
         (!held_out.is_empty()).then_some(Task { support, held_out })

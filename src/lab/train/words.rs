@@ -5,9 +5,8 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use crate::base::error::Result;
-use crate::base::progress::{Report, tracked};
-use crate::base::text;
+use crate::base::progress::tracked;
+use crate::base::{Report, Result, text};
 use crate::workspace::corpus;
 
 /// How many projects must use a word. Encoded data has every short run of letters somewhere, so a short word needs more.

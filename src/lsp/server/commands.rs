@@ -7,7 +7,7 @@ use tower_lsp_server::gen_lsp_types::{ExecuteCommandParams, LspAny, MessageType}
 use tower_lsp_server::jsonrpc::{Error as RpcError, Result};
 
 use super::{DocumentParams, Server, refused};
-use crate::base::error::Error;
+use crate::base::Error;
 use crate::engine::Refusal;
 use crate::lsp::actions::ACTIONS;
 use crate::lsp::recorder::Recorder;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use tower_lsp_server::gen_lsp_types::{DidChangeTextDocumentParams, TextDocumentItem, TextDocumentPositionParams, Uri};
 
 use super::Server;
-use crate::base::error::Error;
-use crate::base::limits;
+use crate::base::{Error, limits};
 use crate::engine::Refusal;
 use crate::lsp::changes::Edit;
 use crate::lsp::items::Cursor;

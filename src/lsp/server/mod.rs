@@ -22,8 +22,7 @@ use self::search::typed;
 use self::session::{ClientFeatures, Session};
 use super::lifetime::Records;
 use super::notebook::Notebook;
-use crate::base::error::Error;
-use crate::base::settings::Settings;
+use crate::base::{Error, Settings};
 use crate::engine::{Engine, Status};
 
 /// The settings that lie under and over the editor's.

@@ -6,7 +6,7 @@ use tower_lsp_server::gen_lsp_types::TextDocumentPositionParams;
 use tower_lsp_server::jsonrpc::Result;
 
 use super::{DocumentParams, Server, refused};
-use crate::base::settings::Settings;
+use crate::base::Settings;
 use crate::engine::{Engine, Refusal, Trigger};
 
 #[derive(Deserialize)]

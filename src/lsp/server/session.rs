@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tower_lsp_server::gen_lsp_types::MessageType;
 
 use super::Server;
-use crate::base::error::Error;
+use crate::base::Error;
 use crate::completion::Spent;
 use crate::document::position::Encoding;
 use crate::engine::Status;

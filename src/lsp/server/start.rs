@@ -10,7 +10,7 @@ use super::commands::{RECORD, STATISTICS};
 use super::documents::path_of;
 use super::session::ClientFeatures;
 use super::{Layers, Server};
-use crate::base::settings::Settings;
+use crate::base::Settings;
 use crate::document::position::Encoding;
 use crate::lsp::actions::{self, ACTIONS};
 

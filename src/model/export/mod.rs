@@ -20,11 +20,10 @@ use super::Vocabulary;
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::table::Table;
-use crate::base::cache;
-use crate::base::error::{AtPath, Result};
-use crate::base::progress::{Report, tracked};
+use crate::base::progress::tracked;
 use crate::base::read::read_model_text;
 use crate::base::settings::Precision;
+use crate::base::{AtPath, Report, Result, cache};
 use crate::runtime::graph::{Attribute, Graph, Value};
 
 /// What an export consists of. `embeddings.bin` has the input rows and then, unless they are the same, the output rows;

@@ -5,9 +5,8 @@ use std::path::Path;
 use nalgebra::DMatrix;
 
 use super::network::{self, NAMES};
-use crate::base::cache;
-use crate::base::error::Result;
 use crate::base::read::read_text;
+use crate::base::{Result, cache};
 use crate::model::{Matrices, Vocabulary};
 
 pub(crate) const WEIGHTS: &str = "gru.safetensors";

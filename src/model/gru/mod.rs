@@ -11,7 +11,7 @@ use nalgebra::DMatrix;
 use self::network::{NAMES, WIDTH};
 use super::kv_cache::Store;
 use super::network::{Batch, Network, PromptStyle};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::runtime::graph::Graph;
 use crate::runtime::{Binding, Buffer, Interrupt, Runtime, Session};
 

@@ -5,7 +5,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::model::TokenId;
 use crate::runtime::Binding;
 use crate::runtime::graph::{Attribute, Graph, Value};

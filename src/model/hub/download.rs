@@ -8,8 +8,7 @@ use ureq::http::{StatusCode, header};
 
 use super::Pinned;
 use super::client::{self, Failure};
-use crate::base::cache;
-use crate::base::progress::{Progress, Report};
+use crate::base::{Progress, Report, cache};
 
 fn length(path: &Path) -> u64 {
     path.metadata().map_or(0, |found| found.len())

@@ -10,9 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use self::client::Failure;
-use crate::base::cache;
-use crate::base::error::{Error, Result};
-use crate::base::progress::{Progress, Report};
+use crate::base::{Error, Progress, Report, Result, cache};
 
 /// A file of a repository, with its size and hash once they are known.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use regex::bytes::Regex;
 
 use super::{Findings, compile, config};
 use crate::base::text::{self, is_word};
-use crate::document::syntax::Language;
+use crate::document::Language;
 
 /// A number with this many digits is a value like a string. Under a telling name, fewer will do.
 const LONG_NUMBER: usize = 7;

@@ -20,7 +20,7 @@ use rustc_hash::FxHashSet;
 pub(crate) use self::census::{Census, Fingerprint};
 pub(crate) use self::formats::random_strings;
 use crate::base::text;
-use crate::document::syntax::Language;
+use crate::document::Language;
 
 /// What stands in a line in place of a value that was withheld. No source file has it.
 pub(crate) const WITHHELD: char = '\0';

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lexer;
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::model::{Healed, Step, TokenId, Vocabulary};
 
 /// The width of the beam, and how many ranks count.

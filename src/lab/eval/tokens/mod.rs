@@ -11,12 +11,9 @@ use std::path::PathBuf;
 
 use self::run::{Bench, Hole};
 pub use self::summary::TokensReport;
-use crate::base::error::{Error, Result};
-use crate::base::progress::Report;
-use crate::base::settings::{Selection, Settings};
-use crate::base::threads;
-use crate::completion::loading::LoadedModel;
-use crate::completion::snapshot::DocumentHandle;
+use crate::base::settings::Selection;
+use crate::base::{Error, Report, Result, Settings, threads};
+use crate::completion::{DocumentHandle, LoadedModel};
 use crate::memory::index_projects;
 use crate::workspace::corpus::{self, Sample};
 

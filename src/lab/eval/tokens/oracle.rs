@@ -2,7 +2,7 @@
 
 use super::beam::Forecaster;
 use crate::adapt::{Adapter, AdapterGraphs};
-use crate::base::error::Result;
+use crate::base::Result;
 use crate::completion::evidence::{Evidence, LinePrefix, Prediction};
 use crate::completion::gate;
 use crate::model::{FittedWeights, Healed, KvCache, Model, Step, TokenId};

@@ -8,16 +8,13 @@ use super::beam::{self, Question, Verdict};
 use super::oracle::Oracle;
 use super::{Class, TokenRow, lexer};
 use crate::adapt::{self, Adapted, Trainer};
-use crate::base::error::Result;
-use crate::base::progress::Report;
-use crate::base::settings::{Adapt, Settings};
-use crate::base::{limits, text};
+use crate::base::settings::Adapt;
+use crate::base::{Report, Result, Settings, limits, text};
+use crate::completion::DocumentHandle;
 use crate::completion::evidence::Evidence;
 use crate::completion::prompt::PromptPlan;
-use crate::completion::snapshot::DocumentHandle;
 use crate::document::Document;
-use crate::memory::OtherFiles;
-use crate::memory::context::FileContext;
+use crate::memory::{FileContext, OtherFiles};
 use crate::model::{FittedWeights, Healed, KvCache, Model, Tokens};
 use crate::runtime::Interrupt;
 use crate::workspace::corpus;
@@ -85,18 +82,18 @@ impl<'a> Bench<'a> {
     }
 
     /// The row's adaptation for all the holes, from a file context that has none of their lines.
-    fn adapt(&mut self, row: TokenRow, file_context: &FileContext, handle: &DocumentHandle) -> Result<Option<Adapted>> {
+    fn adapt(&mut self, row: TokenRow, context: &FileContext, handle: &DocumentHandle) -> Result<Option<Adapted>> {
         let own = self.settings.adapt.clone();
         let (settings, other_files) = match row {
-            TokenRow::Full if own.steps > 0 => (own, handle.other_files(file_context, true)),
+            TokenRow::Full if own.steps > 0 => (own, handle.other_files(context, true)),
             TokenRow::Tssa(steps, selection) => {
                 (Adapt { steps, selection: selection.unwrap_or(own.selection), ..own }, Arc::default())
             }
             _ => return Ok(None),
         };
         let windows = adapt::support(
-            file_context,
-            file_context.document.tree(&|| false),
+            context,
+            context.document.tree(&|| false),
             &other_files,
             &settings,
             &self.model.head,
@@ -105,24 +102,24 @@ impl<'a> Bench<'a> {
         self.trainer.adapt(&mut self.model, &windows, settings.steps)
     }
 
-    /// Puts a hole of `source` to a model that has seen only `file_context`, and the project if there is a `other_files`.
+    /// Puts a hole of `source` to a model that has seen only `context`, and the project if there is a `other_files`.
     fn put(
         &mut self,
         (source, hole): (&str, &Hole),
-        file_context: &FileContext,
+        context: &FileContext,
         other_files: Option<&OtherFiles>,
         adapted: Option<&mut Adapted>,
     ) -> Result<Verdict> {
-        let (head, typed) = (self.model.head.clone(), &source[file_context.line.start..hole.token.start]);
+        let (head, typed) = (self.model.head.clone(), &source[context.line.start..hole.token.start]);
         let snippets = other_files.map_or(0, |_| self.settings.memory.snippets);
         let plan = PromptPlan::new(
-            file_context,
+            context,
             other_files.unwrap_or(&OtherFiles::default()),
             &head,
             self.settings.prompt_tokens,
             snippets,
         );
-        let passage = plan.passage(file_context, &head.vocabulary);
+        let passage = plan.passage(context, &head.vocabulary);
         // A word before the hole is known to have ended, so there is nothing to heal.
         let prompt = match typed.ends_with(|last: char| last.is_alphanumeric() || !last.is_ascii()) {
             true => {
@@ -137,18 +134,14 @@ impl<'a> Bench<'a> {
             model: &mut self.model,
             cache: &mut self.cache,
             adapter,
-            evidence: Evidence::new(file_context, other_files, Tokens::new(&head.vocabulary)),
+            evidence: Evidence::new(context, other_files, Tokens::new(&head.vocabulary)),
             fitted: self.fitted,
             prompt: &prompt,
             typed: typed.as_bytes(),
         };
         let previous = &source.as_bytes()[hole.previous..hole.token.start];
-        let question = Question {
-            vocabulary: &head.vocabulary,
-            prompt: &prompt,
-            previous,
-            quotes: &file_context.language().quotes,
-        };
+        let question =
+            Question { vocabulary: &head.vocabulary, prompt: &prompt, previous, quotes: &context.language().quotes };
         question.judge(&mut oracle, source[hole.token.clone()].as_bytes())
     }
 
@@ -174,23 +167,17 @@ impl<'a> Bench<'a> {
         let mut since = None;
         for hole in holes {
             let below = &source[text::line_at(source, hole.token.start).end..];
-            let file_context =
+            let context =
                 FileContext::at(&edited([&source[..hole.token.start], below].concat()), hole.token.start, true, None);
             for ((&row, outcome), adapted) in rows.iter().zip(&mut outcomes).zip(&mut adapted) {
                 if row == TokenRow::Dynamic {
                     let began = Instant::now();
-                    *adapted =
-                        self.trainer.follow(&mut self.model, &file_context, since.replace(file_context.line.start))?;
+                    *adapted = self.trainer.follow(&mut self.model, &context, since.replace(context.line.start))?;
                     outcome.adapting += began.elapsed();
                 }
-                let other_files = (row == TokenRow::Full && self.settings.memory.enabled)
-                    .then(|| handle.other_files(&file_context, true));
-                outcome.verdicts.push(self.put(
-                    (source, hole),
-                    &file_context,
-                    other_files.as_deref(),
-                    adapted.as_mut(),
-                )?);
+                let other_files =
+                    (row == TokenRow::Full && self.settings.memory.enabled).then(|| handle.other_files(&context, true));
+                outcome.verdicts.push(self.put((source, hole), &context, other_files.as_deref(), adapted.as_mut())?);
             }
         }
         Ok(outcomes)
@@ -201,7 +188,7 @@ impl<'a> Bench<'a> {
 mod tests {
     use super::*;
     use crate::completion::evidence::feature_names;
-    use crate::document::syntax::Language;
+    use crate::document::Language;
     use crate::memory::Indexer;
     use crate::workspace::Root;
 
