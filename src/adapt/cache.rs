@@ -8,7 +8,7 @@ use super::{Adapted, Adapter, AdapterGraphs, Encoder, Trainer, Tuner, Window};
 use crate::adapt;
 use crate::base::Result;
 use crate::base::settings::Adapt;
-use crate::memory::{CursorContext, Excerpt, OtherFiles};
+use crate::memory::{CursorContext, Excerpt, ProjectView};
 use crate::model::{FittedWeights, KvCache, Model};
 use crate::runtime::Interrupt;
 
@@ -29,7 +29,7 @@ impl Support {
 
     fn stand(&self, request: AdaptRequest) -> bool {
         let mut all = self.windows.iter().map(|window| &window.excerpt).chain(&self.chosen_by);
-        all.all(|excerpt| excerpt.stands(&request.cursor.context, request.other_files))
+        all.all(|excerpt| excerpt.stands(&request.cursor.context, request.project))
     }
 
     fn has(&self, window: &Window) -> bool {
@@ -113,7 +113,7 @@ pub(crate) struct AdapterCache {
 pub(crate) struct AdaptRequest<'a> {
     pub document: u64,
     pub cursor: &'a CursorContext,
-    pub other_files: &'a OtherFiles,
+    pub project: &'a ProjectView,
     pub settings: &'a Adapt,
 }
 
@@ -195,7 +195,7 @@ impl AdapterCache {
         if state.wanted_for != Some(context.key) {
             let tree = context.document.tree(&|| interrupt.check().is_err());
             interrupt.check()?;
-            state.wanted = adapt::support(context, tree, request.other_files, request.settings, &model.head, fitted);
+            state.wanted = adapt::support(context, tree, request.project, request.settings, &model.head, fitted);
             state.wanted_for = Some(context.key);
         }
         match &mut self.trainer {

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::base::settings::{Adapt, Selection};
 use crate::base::text;
 use crate::document::{Tree, syntax};
-use crate::memory::{Excerpt, FileContext, Lines, OtherFiles, Place, similar};
+use crate::memory::{Excerpt, FileContext, Lines, Place, ProjectView, similar};
 use crate::model::{FittedWeights, Head, TokenId, Vocabulary};
 
 /// A window may end once it has the first many bytes, and must once it has the second.
@@ -149,7 +149,7 @@ pub(super) fn above(context: &FileContext) -> Vec<Window> {
 pub(crate) fn support(
     context: &FileContext,
     tree: Option<&Tree>,
-    other_files: &OtherFiles,
+    project: &ProjectView,
     settings: &Adapt,
     head: &Head,
     fitted: &FittedWeights,
@@ -158,7 +158,7 @@ pub(crate) fn support(
         head.vocabulary.encode(name).iter().map(|&token| fitted.rarity[token as usize]).fold(0.0, f32::max)
     };
     let priorities = priorities(context, tree, settings.selection, rarity);
-    let (language, own, related) = (context.language(), &context.body().lines, &other_files.related.index);
+    let (language, own, related) = (context.language(), &context.body().lines, &project.related.index);
     // A model that cannot copy from its prompt has only the support from which to learn what is imported.
     let is_code = &|line: &str| {
         if head.prompt_style.learns_imports { !language.is_comment(line) } else { language.is_code(line) }
@@ -168,7 +168,7 @@ pub(crate) fn support(
     };
 
     let mut windows = Vec::new();
-    for place in similar(context, other_files, SIMILAR_PLACES) {
+    for place in similar(context, project, SIMILAR_PLACES) {
         // Windows fall into step within a few lines of wherever the cutting starts.
         let holding = cut(place.lines, place.lines.around(place.line, 60, 12), is_code)
             .into_iter()

@@ -2,7 +2,7 @@
 
 use super::Hypothesis;
 use crate::base::text;
-use crate::memory::{CursorContext, OtherFiles};
+use crate::memory::{CursorContext, ProjectView};
 use crate::workspace::secrets;
 
 /// How many places are compared.
@@ -17,16 +17,16 @@ const TELLING_BYTES: usize = 6;
 const SURE: f32 = 0.95;
 
 /// The line that `hypothesis` starts, if it breaks off at a constant that the file context and the other files know one way to finish.
-pub(super) fn finish(hypothesis: &Hypothesis, cursor: &CursorContext, other_files: &OtherFiles) -> Option<Hypothesis> {
+pub(super) fn finish(hypothesis: &Hypothesis, cursor: &CursorContext, project: &ProjectView) -> Option<Hypothesis> {
     let typed = cursor.typed();
     let ends = hypothesis.cuts.iter().copied().rev().take(CUTS_TRIED).chain([(0, 1.0)]);
     ends.into_iter().find_map(|(length, probability)| {
         let line = format!("{typed}{}", &hypothesis.text[..length]);
         let begun = line.rsplit(|sign: char| !sign.is_ascii_alphanumeric() && sign != '-').next()?;
-        let (added, is_whole) = copy(line.trim_start(), cursor, other_files).or_else(|| {
+        let (added, is_whole) = copy(line.trim_start(), cursor, project).or_else(|| {
             let (added, _) = Some(begun)
                 .filter(|begun| begun.len() >= TELLING_BYTES)
-                .and_then(|begun| copy(begun, cursor, other_files))?;
+                .and_then(|begun| copy(begun, cursor, project))?;
             Some((added[..constant_end(begun, &added)?].to_owned(), false))
         })?;
         let text = format!("{}{added}", &hypothesis.text[..length]);
@@ -39,10 +39,10 @@ pub(super) fn finish(hypothesis: &Hypothesis, cursor: &CursorContext, other_file
 }
 
 /// What follows `lead` wherever it stands: up to the line's end if all agree that far, and else up to the constant's.
-fn copy(lead: &str, cursor: &CursorContext, other_files: &OtherFiles) -> Option<(String, bool)> {
+fn copy(lead: &str, cursor: &CursorContext, project: &ProjectView) -> Option<(String, bool)> {
     let here = cursor.context.body().lines.bytes();
     let on_context = memchr::memmem::find_iter(here, lead.as_bytes()).take(PLACES).map(|at| &here[at..]);
-    let places = on_context.chain(other_files.texts_from(lead.as_bytes(), PLACES));
+    let places = on_context.chain(project.texts_from(lead.as_bytes(), PLACES));
     let rests: Vec<&[u8]> =
         places.filter_map(|place| place[lead.len()..].split(|&byte| byte == b'\n').next()).collect();
     let first = str::from_utf8(rests.first().filter(|_| !lead.is_empty())?).ok()?;
@@ -68,7 +68,7 @@ mod tests {
         let id = "3f2b8c1e-9a47-4d21-b6f0-5c7e8d9a1b23";
         let finished = |fixture: &str, hypothesis: &str| {
             let cursor = CursorContext::fixture("a.py", &fixture.replace('§', id));
-            finish(&Hypothesis::new(hypothesis.as_bytes(), Vec::new(), None), &cursor, &OtherFiles::default())
+            finish(&Hypothesis::new(hypothesis.as_bytes(), Vec::new(), None), &cursor, &ProjectView::default())
                 .map(|hypothesis| (hypothesis.text, hypothesis.whole.is_some()))
         };
         assert_eq!(finished("f('§')\ng()\nf($0", "'3f"), Some((format!("'{id}')"), true)));

@@ -12,7 +12,7 @@ use crate::base::Result;
 use crate::base::settings::Adapt;
 use crate::completion::evidence::feature_names;
 use crate::document::{Document, Language};
-use crate::memory::{FileContext, OtherFiles};
+use crate::memory::{FileContext, ProjectView};
 use crate::model::{FittedWeights, KvCache, Model, ModelOutput, Step, TokenId};
 use crate::runtime::Interrupt;
 
@@ -93,7 +93,7 @@ impl DeviceCheck {
             features: feature_names().into(),
         };
         let context = FileContext::whole(&Arc::new(Document::new(TEXT, Language::detect("rust", "".as_ref()))));
-        let windows = adapt::support(&context, None, &OtherFiles::default(), settings, &head, &fitted);
+        let windows = adapt::support(&context, None, &ProjectView::default(), settings, &head, &fitted);
         let (mut trainer, mut adapted, mut steps_ms) = (Trainer::new(model, &fitted)?, Vec::new(), 0.0);
         for _ in 0..2 {
             let began = Instant::now();

@@ -10,7 +10,7 @@ use super::repeats::Surroundings;
 use super::{Hypothesis, Rejections, constants};
 use crate::base::text::{self, Nesting};
 use crate::document::Tree;
-use crate::memory::{CursorContext, OtherFiles};
+use crate::memory::{CursorContext, ProjectView};
 use crate::workspace::secrets;
 
 /// How many ever shorter cuts of a hypothesis are tried on the parser.
@@ -52,7 +52,7 @@ impl Suggestion {
 /// What a suggestion at one cursor is checked against.
 pub(crate) struct Filter<'a> {
     pub cursor: &'a CursorContext,
-    pub other_files: &'a OtherFiles,
+    pub project: &'a ProjectView,
     pub rejections: &'a Rejections,
 }
 
@@ -62,7 +62,7 @@ impl Filter<'_> {
         let (cursor, typed) = (self.cursor, self.cursor.typed());
         let mut shown: Vec<Suggestion> = Vec::new();
         let unfinished = hypotheses.last().filter(|hypothesis| hypothesis.whole.is_none());
-        let copied = unfinished.and_then(|hypothesis| constants::finish(hypothesis, cursor, self.other_files));
+        let copied = unfinished.and_then(|hypothesis| constants::finish(hypothesis, cursor, self.project));
         let probability = copied.as_ref().and_then(|copied| copied.cuts.last()).map_or(0.0, |cut| cut.1);
         let (likelier, others) =
             hypotheses.split_at(hypotheses.partition_point(|hypothesis| hypothesis.whole > Some(probability)));
@@ -127,7 +127,7 @@ impl Filter<'_> {
         let context = &self.cursor.context;
         let is_known = |text: &str| {
             let is_here = memchr::memmem::find(context.body().lines.bytes(), text.as_bytes()).is_some();
-            !text.contains(['\0', '\u{fffd}']) && (is_here || self.other_files.holds(text.as_bytes()))
+            !text.contains(['\0', '\u{fffd}']) && (is_here || self.project.holds(text.as_bytes()))
         };
         let masks = MASK.find_iter(line).map(|mask| mask.range());
         let made_up = masks.chain(secrets::random_strings(line)).filter(|range| !is_known(&line[range.clone()]));
@@ -161,7 +161,7 @@ mod tests {
 
     fn shown_in(file: &str, fixture: &str, hypothesis: Hypothesis, rejections: &Rejections) -> Option<String> {
         let filter =
-            Filter { cursor: &CursorContext::fixture(file, fixture), other_files: &OtherFiles::default(), rejections };
+            Filter { cursor: &CursorContext::fixture(file, fixture), project: &ProjectView::default(), rejections };
         filter
             .show(&[hypothesis], 0.5, 1, Instant::now() + Duration::from_secs(60))
             .pop()

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::evidence::{Evidence, LinePrefix};
 use super::{Hypothesis, gate};
 use crate::base::text::{is_hump, is_word};
-use crate::memory::{CursorContext, OtherFiles};
+use crate::memory::{CursorContext, ProjectView};
 use crate::model::{FittedWeights, Units};
 
 const MOST_UNITS: usize = 48;
@@ -35,12 +35,12 @@ impl Units for Parts {
 /// Follows the likeliest unit until the line ends, its probability falls below `floor`, or `deadline` passes.
 pub(crate) fn from_memory(
     cursor: &CursorContext,
-    other_files: &OtherFiles,
+    project: &ProjectView,
     fitted: &FittedWeights,
     floor: f32,
     deadline: Instant,
 ) -> Hypothesis {
-    let mut evidence = Evidence::new(&cursor.context, Some(other_files), Parts::default());
+    let mut evidence = Evidence::new(&cursor.context, Some(project), Parts::default());
     let mut line = cursor.typed().into_bytes();
     let (typed, mut cuts, mut probability) = (line.len(), Vec::new(), 1.0);
     for _ in (0..MOST_UNITS).take_while(|_| Instant::now() < deadline) {

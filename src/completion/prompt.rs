@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Search;
 use crate::base::{Error, Result, text};
-use crate::memory::{CursorContext, Excerpt, FileContext, OtherFiles, learnable, similar};
+use crate::memory::{CursorContext, Excerpt, FileContext, ProjectView, learnable, similar};
 use crate::model::{Head, Healed, KvCache, Model, PromptText, Vocabulary};
 use crate::runtime::Interrupt;
 
@@ -68,8 +68,8 @@ fn fills_middle(context: &FileContext, head: &Head) -> bool {
 }
 
 impl PromptPlan {
-    /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `other_files` and from far off in the file.
-    pub fn new(context: &FileContext, other_files: &OtherFiles, head: &Head, tokens: usize, snippets: usize) -> Self {
+    /// A prompt of about `tokens` tokens, with up to `snippets` pieces from `project` and from far off in the file.
+    pub fn new(context: &FileContext, project: &ProjectView, head: &Head, tokens: usize, snippets: usize) -> Self {
         let style = head.prompt_style;
         let tokens = tokens.min(style.max_tokens);
         let (short, fills) = (tokens <= SHORT_TOKENS, fills_middle(context, head));
@@ -84,7 +84,7 @@ impl PromptPlan {
                 .lines()
                 .filter(|line| !line.is_empty())
                 .count();
-            let unseen = similar(context, other_files, snippets + 3).into_iter().filter(|place| {
+            let unseen = similar(context, project, snippets + 3).into_iter().filter(|place| {
                 place.path.is_some() || !(body.gap.saturating_sub(in_sight)..body.gap).contains(&place.line)
             });
             for place in unseen.take(snippets) {
@@ -154,13 +154,13 @@ impl PromptPlan {
 
     /// Whether it can be used on `context`, in a prompt of at most `tokens`: nothing in it has been deleted or moved,
     /// and it does not leave out a text below.
-    fn applies(&self, context: &FileContext, other_files: &OtherFiles, head: &Head, tokens: usize) -> bool {
+    fn applies(&self, context: &FileContext, project: &ProjectView, head: &Head, tokens: usize) -> bool {
         let text = &context.document.text;
         let starts_line =
             |at: usize| at <= context.line.start && text.is_char_boundary(at) && text::line_at(text, at).start == at;
         (starts_line(self.start) && context.line.start - self.start < tokens * 24)
             && self.middle.map_or(!fills_middle(context, head), |(start, _)| starts_line(start))
-            && self.snippets.iter().chain(&self.chosen_by).all(|excerpt| excerpt.stands(context, other_files))
+            && self.snippets.iter().chain(&self.chosen_by).all(|excerpt| excerpt.stands(context, project))
     }
 }
 
@@ -184,7 +184,7 @@ pub(crate) struct Prompt {
 pub(crate) struct PromptRequest<'a> {
     pub document: u64,
     pub cursor: &'a CursorContext,
-    pub other_files: &'a OtherFiles,
+    pub project: &'a ProjectView,
     pub head: &'a Head,
     pub snippets: usize,
 }
@@ -234,7 +234,7 @@ impl Prompts {
     fn current(&self, slot: usize, request: PromptRequest) -> Option<Prompt> {
         let (_, plan) = self.slots[slot].plan.as_ref().filter(|(document, _)| *document == request.document)?;
         let prompt = plan
-            .applies(&request.cursor.context, request.other_files, request.head, self.tokens)
+            .applies(&request.cursor.context, request.project, request.head, self.tokens)
             .then(|| self.prompt(slot, plan.clone(), request))?;
         (prompt.healed.tokens.len() <= self.tokens + GROWTH_TOKENS).then_some(prompt)
     }
@@ -266,7 +266,7 @@ impl Prompts {
         let typed = request.head.vocabulary.encode(request.cursor.before().trim()).len();
         let plan = PromptPlan::new(
             &request.cursor.context,
-            request.other_files,
+            request.project,
             request.head,
             tokens.saturating_sub(typed).min(self.tokens),
             request.snippets,
@@ -280,7 +280,7 @@ impl Prompts {
             return prompt;
         }
         let context = &request.cursor.context;
-        let plan = PromptPlan::new(context, request.other_files, request.head, self.tokens, request.snippets);
+        let plan = PromptPlan::new(context, request.project, request.head, self.tokens, request.snippets);
         let ready = self.ready(request, GROWTH_TOKENS);
         let enough = |prompt: &Prompt| {
             let text = prompt.plan.text(context);

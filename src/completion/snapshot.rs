@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::base::Settings;
-use crate::memory::{CursorContext, Dialect, FileContext, Indexer, OtherFiles};
+use crate::memory::{CursorContext, Dialect, FileContext, Indexer, ProjectView};
 use crate::model::FittedWeights;
 
 /// How many of a file context's names choose its related files.
@@ -20,12 +20,12 @@ pub(crate) struct DocumentHandle {
     /// The index of its root, if it has a root and the memory is on.
     pub indexer: Option<Arc<Indexer>>,
     /// The other files as they were last chosen, with the generation of the index and the key of the file context that they were chosen for.
-    other_files: Mutex<Option<(u64, u64, Arc<OtherFiles>)>>,
+    project: Mutex<Option<(u64, u64, Arc<ProjectView>)>>,
 }
 
 impl DocumentHandle {
     pub fn new(number: u64, path: Option<PathBuf>, indexer: Option<Arc<Indexer>>) -> Self {
-        Self { number, path, indexer, other_files: Mutex::default() }
+        Self { number, path, indexer, project: Mutex::default() }
     }
 
     pub fn generation(&self) -> u64 {
@@ -33,21 +33,21 @@ impl DocumentHandle {
     }
 
     /// The other files. Unless `exact`, related files that were chosen for another file context will do.
-    pub fn other_files(&self, context: &FileContext, exact: bool) -> Arc<OtherFiles> {
+    pub fn project_view(&self, context: &FileContext, exact: bool) -> Arc<ProjectView> {
         let Some(indexer) = &self.indexer else { return Arc::default() };
-        let (generation, last) = (indexer.generation(), self.other_files.lock().clone());
+        let (generation, last) = (indexer.generation(), self.project.lock().clone());
         let earlier = match last {
-            Some((made, key, other_files)) if made == generation && (key == context.key || !exact) => {
-                return other_files;
+            Some((made, key, project)) if made == generation && (key == context.key || !exact) => {
+                return project;
             }
             last => last.map(|last| last.2).unwrap_or_default(),
         };
         let (path, names) = (self.path.as_deref(), context.body().names.all().take(CHOOSING_NAMES));
-        let other_files = Arc::new(
-            indexer.other_files(path, &Dialect::suiting(path, context.language())).with_related(path, names, &earlier),
+        let project = Arc::new(
+            indexer.view(path, &Dialect::suiting(path, context.language())).with_related(path, names, &earlier),
         );
-        *self.other_files.lock() = Some((generation, context.key, other_files.clone()));
-        other_files
+        *self.project.lock() = Some((generation, context.key, project.clone()));
+        project
     }
 
     /// Waits a moment for files that have just been opened or edited, which are indexed within milliseconds.
@@ -59,7 +59,7 @@ impl DocumentHandle {
 
     /// Lets go of the index, which may be large and out of date, while the document is not in use.
     pub fn release(&self) {
-        self.other_files.lock().take();
+        self.project.lock().take();
     }
 }
 

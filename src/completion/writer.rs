@@ -10,7 +10,7 @@ use super::{Goal, Hypothesis, Search, Spent};
 use crate::adapt::{Adapter, AdapterGraphs};
 use crate::base::{Result, text};
 use crate::document::Document;
-use crate::memory::{CursorContext, FileContext, OtherFiles};
+use crate::memory::{CursorContext, FileContext, ProjectView};
 use crate::model::{FittedWeights, KvCache, Model, PromptText, Tokens};
 use crate::runtime::Interrupt;
 
@@ -33,7 +33,7 @@ pub(crate) struct Writer<'a> {
     pub model: &'a mut Model,
     pub cache: &'a mut KvCache,
     pub adapter: Option<(&'a mut Adapter, &'a mut AdapterGraphs)>,
-    pub other_files: Option<&'a OtherFiles>,
+    pub project: Option<&'a ProjectView>,
     pub fitted: &'a FittedWeights,
     pub goal: Goal,
     pub deadline: Instant,
@@ -104,7 +104,7 @@ impl Writer<'_> {
             model: self.model,
             cache: self.cache,
             adapter: self.adapter.as_mut().map(|(adapter, graphs)| (&mut **adapter, &mut **graphs)),
-            evidence: Evidence::new(&self.cursor.context, self.other_files, Tokens::new(&head.vocabulary)),
+            evidence: Evidence::new(&self.cursor.context, self.project, Tokens::new(&head.vocabulary)),
             fitted: self.fitted,
             goal: self.goal,
             spent: Spent::default(),

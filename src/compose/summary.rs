@@ -91,7 +91,7 @@ impl Request {
     pub fn write(&self, mut writer: Writer, document: &Document, examples: &[Arc<Entry>]) -> Result<Option<Insertion>> {
         writer.goal.lines = 3;
         let gated = writer.ends()?;
-        (writer.other_files, writer.adapter, writer.goal.lines) = (None, None, 4);
+        (writer.project, writer.adapter, writer.goal.lines) = (None, None, 4);
         let (plain, most) = (writer.ends()?, gated.first().and_then(|best| best.hypothesis.whole).unwrap_or(1.0));
         let offered = gated.iter().map(|line| (&line.hypothesis.text, line.hypothesis.whole.unwrap_or(0.0) / most));
         let others = plain

@@ -28,16 +28,13 @@ pub struct Trace<T = Transaction> {
     pub file: Option<PathBuf>,
     /// The text before the first transaction.
     pub start_content: String,
-    /// The text after the last.
     pub end_content: String,
-    /// The transactions, in order.
     pub txns: Vec<T>,
 }
 
 /// Edits that were made at once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Transaction {
-    /// When.
     pub time: Timestamp,
     /// Each applies to the text that the one before it left.
     pub patches: Vec<Patch>,

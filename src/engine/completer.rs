@@ -8,9 +8,9 @@ use crate::adapt::{AdaptRequest, AdapterCache};
 use crate::base::{Device, Report, Result, Settings};
 use crate::completion::evidence::Evidence;
 use crate::completion::explain::{self, Explanation, TokenScore};
-use crate::completion::prompt::{PromptRequest, Prompts};
+use crate::completion::prompt::{PromptRequest, Prompts, SHORT_TOKENS};
 use crate::completion::{Goal, LoadedModel, Search, Snapshot, Spent, Writer, continuation};
-use crate::memory::{CursorContext, OtherFiles};
+use crate::memory::{CursorContext, ProjectView};
 use crate::model::{FittedWeights, Head, Model, PromptText, Tokens};
 use crate::runtime::Interrupt;
 
@@ -36,15 +36,15 @@ pub(super) struct Completer {
     generation: u64,
 }
 
-fn prompt_request<'a>(snapshot: &'a Snapshot, other_files: &'a OtherFiles, head: &'a Head) -> PromptRequest<'a> {
+fn prompt_request<'a>(snapshot: &'a Snapshot, project: &'a ProjectView, head: &'a Head) -> PromptRequest<'a> {
     let snippets = if snapshot.settings.memory.enabled { snapshot.settings.memory.snippets } else { 0 };
-    PromptRequest { document: snapshot.handle.number, cursor: &snapshot.cursor, other_files, head, snippets }
+    PromptRequest { document: snapshot.handle.number, cursor: &snapshot.cursor, project, head, snippets }
 }
 
 /// `None` if the document is not adapted to.
-fn adapt_request<'a>(snapshot: &'a Snapshot, other_files: &'a OtherFiles) -> Option<AdaptRequest<'a>> {
+fn adapt_request<'a>(snapshot: &'a Snapshot, project: &'a ProjectView) -> Option<AdaptRequest<'a>> {
     let Snapshot { handle, cursor, settings, .. } = snapshot;
-    snapshot.adapts().then(|| AdaptRequest { document: handle.number, cursor, other_files, settings: &settings.adapt })
+    snapshot.adapts().then(|| AdaptRequest { document: handle.number, cursor, project, settings: &settings.adapt })
 }
 
 impl Completer {
@@ -68,7 +68,7 @@ impl Completer {
     }
 
     /// The snapshot's other files. Whatever was made under other settings, or from other files, is invalidated first.
-    fn enter(&mut self, snapshot: &Snapshot, exact: bool) -> Arc<OtherFiles> {
+    fn enter(&mut self, snapshot: &Snapshot, exact: bool) -> Arc<ProjectView> {
         let old = std::mem::replace(&mut self.settings, snapshot.settings.clone());
         if old.memory != snapshot.settings.memory {
             self.prompts.reset();
@@ -80,13 +80,13 @@ impl Completer {
             self.adapters.invalidate();
             self.prompts.invalidate();
         }
-        snapshot.handle.other_files(&snapshot.cursor.context, exact)
+        snapshot.handle.project_view(&snapshot.cursor.context, exact)
     }
 
     /// Whether a prompt is ready for the snapshot.
     pub fn is_warm(&mut self, snapshot: &Snapshot) -> bool {
-        let (other_files, head) = (self.enter(snapshot, false), self.model.head.clone());
-        self.prompts.ready(prompt_request(snapshot, &other_files, &head), ALLOWANCE).is_some()
+        let (project, head) = (self.enter(snapshot, false), self.model.head.clone());
+        self.prompts.ready(prompt_request(snapshot, &project, &head), ALLOWANCE).is_some()
     }
 
     /// Spends some of a generous budget on adaptation that the background has not got to.
@@ -103,8 +103,8 @@ impl Completer {
     }
 
     fn is_adapted(&mut self, snapshot: &Snapshot) -> bool {
-        let other_files = self.enter(snapshot, false);
-        adapt_request(snapshot, &other_files).is_none_or(|request| self.adapters.learned(request).1 > 0)
+        let project = self.enter(snapshot, false);
+        adapt_request(snapshot, &project).is_none_or(|request| self.adapters.learned(request).1 > 0)
     }
 
     pub fn search(&mut self, job: &Job) -> Result<()> {
@@ -116,8 +116,8 @@ impl Completer {
             (budget / 30).max(INDEX_WAIT.min(budget / 6))
         });
         self.catch_up(job)?;
-        let other_files = self.enter(snapshot, false);
-        let prompt_request = prompt_request(snapshot, &other_files, &head);
+        let project = self.enter(snapshot, false);
+        let prompt_request = prompt_request(snapshot, &project, &head);
         let prompt = match job.trigger {
             Trigger::Explicit => self
                 .prompts
@@ -127,16 +127,16 @@ impl Completer {
             Trigger::Automatic | Trigger::Menu => self
                 .prompts
                 .ready(prompt_request, ALLOWANCE)
-                .unwrap_or_else(|| self.prompts.sized(prompt_request, crate::completion::prompt::SHORT_TOKENS)),
+                .unwrap_or_else(|| self.prompts.sized(prompt_request, SHORT_TOKENS)),
         };
         let cache = self.prompts.cache(&prompt);
         let search = Search {
             model: &mut self.model,
-            adapter: self.adapters.apply(adapt_request(snapshot, &other_files), cache),
+            adapter: self.adapters.apply(adapt_request(snapshot, &project), cache),
             cache,
             evidence: Evidence::new(
                 &snapshot.cursor.context,
-                snapshot.settings.memory.enabled.then_some(&other_files),
+                snapshot.settings.memory.enabled.then_some(&project),
                 Tokens::new(&head.vocabulary),
             ),
             fitted: &self.fitted,
@@ -157,9 +157,9 @@ impl Completer {
         passage.text += cursor.before();
         let writer = Writer {
             model: &mut self.model,
-            adapter: self.adapters.apply(adapt_request(snapshot, &other_files), cache),
+            adapter: self.adapters.apply(adapt_request(snapshot, &project), cache),
             cache,
-            other_files: snapshot.settings.memory.enabled.then_some(&other_files),
+            project: snapshot.settings.memory.enabled.then_some(&project),
             fitted: &self.fitted,
             goal: Goal { lines: 1, ..job.goal() },
             deadline,
@@ -188,17 +188,17 @@ impl Completer {
             && !self.adapters.adapts_all_weights()
             && self.learn(snapshot, true, interrupt)?
         {}
-        let (other_files, passage) = (self.enter(snapshot, true), PromptText { lead: Vec::new(), text: prompt });
+        let (project, passage) = (self.enter(snapshot, true), PromptText { lead: Vec::new(), text: prompt });
         let mut tokens = self.model.head.vocabulary.encode(&passage.text);
         let mut cache = self.model.cache(tokens.len() + 3 * Search::SLOTS)?;
-        let adapter = self.adapters.apply(adapt_request(snapshot, &other_files), &mut cache);
+        let adapter = self.adapters.apply(adapt_request(snapshot, &project), &mut cache);
         tokens.truncate(cache.capacity - 1);
         self.model.prefill(&mut cache, &tokens, interrupt)?;
         work(Writer {
             model: &mut self.model,
             cache: &mut cache,
             adapter,
-            other_files: snapshot.settings.memory.enabled.then_some(&other_files),
+            project: snapshot.settings.memory.enabled.then_some(&project),
             fitted: &self.fitted,
             goal: Goal {
                 lines: 1,
@@ -215,11 +215,11 @@ impl Completer {
 
     /// Reads the best prompt for the snapshot, with the weights that will answer there.
     fn read_prompt(&mut self, snapshot: &Snapshot, interrupt: &Interrupt) -> Result<()> {
-        let (other_files, head) = (self.enter(snapshot, true), self.model.head.clone());
-        let prompt_request = prompt_request(snapshot, &other_files, &head);
+        let (project, head) = (self.enter(snapshot, true), self.model.head.clone());
+        let prompt_request = prompt_request(snapshot, &project, &head);
         if self.adapters.adapts_all_weights() {
             let prompt = self.prompts.best(prompt_request);
-            self.adapters.apply(adapt_request(snapshot, &other_files), self.prompts.cache(&prompt));
+            self.adapters.apply(adapt_request(snapshot, &project), self.prompts.cache(&prompt));
         }
         self.prompts.prepare(&mut self.model, prompt_request, interrupt)
     }
@@ -233,8 +233,8 @@ impl Completer {
 
     /// Does the next piece of adaptation, and says whether there was any.
     pub fn learn(&mut self, snapshot: &Snapshot, slow: bool, interrupt: &Interrupt) -> Result<bool> {
-        let other_files = self.enter(snapshot, true);
-        let more = match adapt_request(snapshot, &other_files) {
+        let project = self.enter(snapshot, true);
+        let more = match adapt_request(snapshot, &project) {
             Some(request) => self.adapters.advance(&mut self.model, &self.fitted, request, slow, interrupt)?,
             None => false,
         };
@@ -247,8 +247,8 @@ impl Completer {
 
     /// What each part makes of each token of the line, were `text` to follow the cursor.
     pub fn explain(&mut self, snapshot: &Snapshot, text: &str, interrupt: &Interrupt) -> Result<Explanation> {
-        let (other_files, head) = (self.enter(snapshot, true), self.model.head.clone());
-        let prompt = self.prompts.best(prompt_request(snapshot, &other_files, &head));
+        let (project, head) = (self.enter(snapshot, true), self.model.head.clone());
+        let prompt = self.prompts.best(prompt_request(snapshot, &project, &head));
         let forced = explain::ForcedLine::new(
             &head.vocabulary,
             &prompt.plan.passage(&snapshot.cursor.context, &head.vocabulary),
@@ -256,13 +256,13 @@ impl Completer {
             &text[crate::base::text::line_at(text, 0)],
             Search::SLOTS,
         );
-        let adapt_request = adapt_request(snapshot, &other_files);
+        let adapt_request = adapt_request(snapshot, &project);
         let adapts_all_weights = self.adapters.adapts_all_weights();
         let mut score = |adapt_request: Option<AdaptRequest>| -> Result<Vec<TokenScore>> {
             let cache = self.prompts.cache(&prompt);
             let adapter = self.adapters.apply(adapt_request, cache);
             let outputs = self.model.read_all(cache, forced.inputs(), forced.from(), interrupt)?;
-            let memory = snapshot.settings.memory.enabled.then_some(&*other_files);
+            let memory = snapshot.settings.memory.enabled.then_some(&*project);
             let mut evidence = Evidence::new(&snapshot.cursor.context, memory, Tokens::new(&head.vocabulary));
             forced.score(&head, &outputs, adapter, &mut evidence, &self.fitted)
         };

@@ -105,14 +105,9 @@ impl Pending {
                 snapshot.handle.catch_up(budget / 3);
             }
             if is_blank(&result.hypotheses) {
-                let other_files = snapshot.handle.other_files(&snapshot.cursor.context, false);
-                remembered = Some(from_memory(
-                    &snapshot.cursor,
-                    &other_files,
-                    &snapshot.fitted,
-                    goal.floor.max(0.02),
-                    search_end,
-                ));
+                let project = snapshot.handle.project_view(&snapshot.cursor.context, false);
+                remembered =
+                    Some(from_memory(&snapshot.cursor, &project, &snapshot.fitted, goal.floor.max(0.02), search_end));
             }
         }
         result = job.wait(search_end);
@@ -133,7 +128,7 @@ impl Pending {
         let most = if job.trigger == Trigger::Automatic { 1 } else { ALTERNATIVES };
         let filter = Filter {
             cursor: &snapshot.cursor,
-            other_files: &snapshot.handle.other_files(&snapshot.cursor.context, false),
+            project: &snapshot.handle.project_view(&snapshot.cursor.context, false),
             rejections: &rejections,
         };
         let patience = SYNTAX.max(budget / 100);

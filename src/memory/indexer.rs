@@ -9,8 +9,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
 use super::Dialect;
-use super::other_files::{OtherFiles, Source};
 use super::project::Project;
+use super::project_view::{ProjectView, Source};
 use super::stored::WORTH_STORING_BYTES;
 use crate::base::{limits, threads};
 use crate::workspace::Root;
@@ -97,7 +97,7 @@ impl Indexer {
     }
 
     /// Everything indexed so far, without the file at `own`, for a document that the `suiting` dialects suit.
-    pub fn other_files(&self, own: Option<&Path>, suiting: &[Dialect]) -> OtherFiles {
+    pub fn view(&self, own: Option<&Path>, suiting: &[Dialect]) -> ProjectView {
         let state = self.0.state.lock();
         let mut rest = state.sources.clone();
         for path in state.waiting.keys().chain(&state.in_progress).map(PathBuf::as_path).chain(own) {
@@ -105,7 +105,7 @@ impl Indexer {
                 source.hide(path);
             }
         }
-        OtherFiles::new(rest, suiting)
+        ProjectView::new(rest, suiting)
     }
 
     /// How many files are indexed.

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::{Index, Part};
 use super::lines::Lines;
-use super::other_files::Source;
+use super::project_view::Source;
 use crate::base::read::read_source;
 use crate::base::{limits, text};
 use crate::document::Language;

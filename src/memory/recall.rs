@@ -3,7 +3,7 @@
 use memchr::{memchr, memmem, memrchr};
 use rustc_hash::FxHashMap;
 
-use super::OtherFiles;
+use super::ProjectView;
 use super::context::FileContext;
 pub(crate) use super::parallel::MEASURES;
 use super::parallel::{Analogy, Parallels};
@@ -124,11 +124,11 @@ pub(crate) struct Recall<'a> {
 }
 
 impl<'a> Recall<'a> {
-    pub fn new(context: &'a FileContext, other_files: &'a OtherFiles) -> Self {
+    pub fn new(context: &'a FileContext, project: &'a ProjectView) -> Self {
         let body = context.body();
         let (text, start) = (body.lines.bytes(), body.lines.start(body.gap));
         let above = &text[start.saturating_sub(CONTEXT_BYTES)..start];
-        let library = Library { context, other_files };
+        let library = Library { context, project };
         Self {
             library,
             parallels: Parallels::new(library),
@@ -145,10 +145,10 @@ impl<'a> Recall<'a> {
         let typed_text = [self.above, line].concat();
         let lengths = level_lengths(&typed_text, pending.len().min(line.len()));
         let mut found = self.on_context(&typed_text, &lengths);
-        let other_files = self.library.other_files;
+        let project = self.library.project;
         let in_name = line.last().is_some_and(|&last| is_word(last));
-        let native = (1..).zip(other_files.sources()).map(|(number, source)| (number, source, false));
-        let foreign = (2..).zip(&other_files.foreign).map(|(number, source)| (number, source, true));
+        let native = (1..).zip(project.sources()).map(|(number, source)| (number, source, false));
+        let foreign = (2..).zip(&project.foreign).map(|(number, source)| (number, source, true));
         for (number, source, only_names) in
             native.chain(foreign.filter(|(_, source, _)| in_name && source.visible().next().is_some()))
         {

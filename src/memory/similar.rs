@@ -7,7 +7,7 @@ use memchr::memmem;
 use rustc_hash::FxHashMap;
 
 use super::context::FileContext;
-use super::{Lines, OtherFiles};
+use super::{Lines, ProjectView};
 use crate::base::text;
 
 /// The lines around the cursor that are looked for.
@@ -54,9 +54,9 @@ impl Excerpt {
     }
 
     /// Whether the text still stands in the project. What no longer does must not be used.
-    pub fn stands(&self, context: &FileContext, other_files: &OtherFiles) -> bool {
+    pub fn stands(&self, context: &FileContext, project: &ProjectView) -> bool {
         match self.path {
-            Some(_) => other_files.holds(self.key.as_bytes()),
+            Some(_) => project.holds(self.key.as_bytes()),
             None => memmem::find(context.body().lines.bytes(), self.key.as_bytes()).is_some(),
         }
     }
@@ -81,12 +81,12 @@ pub(super) type Address = (usize, usize);
 #[derive(Clone, Copy)]
 pub(crate) struct Library<'a> {
     pub context: &'a FileContext,
-    pub other_files: &'a OtherFiles,
+    pub project: &'a ProjectView,
 }
 
 impl<'a> Library<'a> {
     pub(super) fn lines(self, source: usize) -> &'a Lines {
-        if source == 0 { &self.context.body().lines } else { &self.other_files.sources()[source - 1].index.lines }
+        if source == 0 { &self.context.body().lines } else { &self.project.sources()[source - 1].index.lines }
     }
 
     /// Up to `most` lines of each source that have `term`, each with how much that says.
@@ -96,7 +96,7 @@ impl<'a> Library<'a> {
             memmem::find_iter(body.lines.bytes(), term).filter(|_| self.context.learnable).collect();
         own.sort_by_key(|at| at.abs_diff(body.lines.start(body.gap)));
         own.truncate(most);
-        let others = self.other_files.sources().map(|source| source.sample(term, most));
+        let others = self.project.sources().map(|source| source.sample(term, most));
         let mut found = Vec::new();
         for (source, starts) in [own].into_iter().chain(others).enumerate() {
             // A term is as rare as it is in this source and the nearer ones.
@@ -109,7 +109,7 @@ impl<'a> Library<'a> {
 
     fn place(self, (source, line): Address) -> Option<Place<'a>> {
         let lines = self.lines(source);
-        let Some(other) = source.checked_sub(1).map(|other| self.other_files.sources()[other]) else {
+        let Some(other) = source.checked_sub(1).map(|other| self.project.sources()[other]) else {
             return Some(Place { lines, line, path: None });
         };
         let file = other.index.file_of(lines.start(line));
@@ -118,15 +118,11 @@ impl<'a> Library<'a> {
 
     /// The lines whose neighbours are most like the cursor's, best first and not next to each other.
     pub(super) fn similar(self) -> Vec<Address> {
-        let known = self
-            .other_files
-            .similar
-            .lock()
-            .clone()
-            .filter(|known| known.0 == (self.context.key, self.context.learnable));
+        let known =
+            self.project.similar.lock().clone().filter(|known| known.0 == (self.context.key, self.context.learnable));
         known.map(|known| known.1).unwrap_or_else(|| {
             let found = self.search();
-            *self.other_files.similar.lock() = Some(((self.context.key, self.context.learnable), found.clone()));
+            *self.project.similar.lock() = Some(((self.context.key, self.context.learnable), found.clone()));
             found
         })
     }
@@ -171,7 +167,7 @@ impl<'a> Library<'a> {
 }
 
 /// The places most like the cursor's, best first.
-pub(crate) fn similar<'a>(context: &'a FileContext, other_files: &'a OtherFiles, most: usize) -> Vec<Place<'a>> {
-    let library = Library { context, other_files };
+pub(crate) fn similar<'a>(context: &'a FileContext, project: &'a ProjectView, most: usize) -> Vec<Place<'a>> {
+    let library = Library { context, project };
     library.similar().into_iter().take(most).filter_map(|address| library.place(address)).collect()
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::index::Index;
-use super::other_files::Source;
 use super::project::{Known, Project};
+use super::project_view::Source;
 use crate::base::Result;
 use crate::workspace::stored::{Record, Store};
 
@@ -66,10 +66,10 @@ mod tests {
         fs::write(root.path().join("changed.py"), "fresh_value = 2\n").unwrap();
         fs::remove_file(root.path().join("gone.py")).unwrap();
         let (project, restored) = start();
-        let other_files = crate::memory::OtherFiles { rest: project.sources(), ..Default::default() };
+        let view = crate::memory::ProjectView { rest: project.sources(), ..Default::default() };
         assert!(restored);
         assert_eq!(
-            ["kept_", "fresh_", "changed_", "gone_"].map(|name| other_files.holds(name.as_bytes())),
+            ["kept_", "fresh_", "changed_", "gone_"].map(|name| view.holds(name.as_bytes())),
             [true, true, false, false]
         );
 

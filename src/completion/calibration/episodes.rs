@@ -17,7 +17,7 @@ use crate::completion::DocumentHandle;
 use crate::completion::explain::ForcedLine;
 use crate::completion::prompt::{PromptPlan, SHORT_TOKENS};
 use crate::document::Document;
-use crate::memory::{FileContext, OtherFiles, index_projects};
+use crate::memory::{FileContext, ProjectView, index_projects};
 use crate::model::{FittedWeights, KvCache, Model, ModelOutput, PromptText, TokenId, Vocabulary};
 use crate::workspace::corpus::{self, Sample};
 
@@ -36,7 +36,7 @@ pub(crate) struct Line {
 }
 
 pub(crate) struct Block {
-    pub other_files: Arc<OtherFiles>,
+    pub project: Arc<ProjectView>,
     pub windows: Vec<Window>,
     pub lines: Vec<Line>,
 }
@@ -141,10 +141,10 @@ impl Reader<'_> {
             };
 
             let blank = context(&lines[0], block_end);
-            let other_files = if alone { Arc::default() } else { handle.other_files(&blank, true) };
-            let plan = PromptPlan::new(&blank, &other_files, &head, tokens, snippets);
+            let project = if alone { Arc::default() } else { handle.project_view(&blank, true) };
+            let plan = PromptPlan::new(&blank, &project, &head, tokens, snippets);
             let mut windows =
-                adapt::support(&blank, blank.document.tree(&|| false), &other_files, &support, &head, self.fitted);
+                adapt::support(&blank, blank.document.tree(&|| false), &project, &support, &head, self.fitted);
             if self.varied && random.bool() {
                 // A user who does not pause gets only the windows that are at hand.
                 windows.retain(|window| episode.windows.contains_key(&window.id));
@@ -162,7 +162,7 @@ impl Reader<'_> {
                 episode.windows.insert(window.id, AdapterGraphs::surprises(&head, read, &tokens[from + 1..]));
             }
 
-            let mut block = Block { other_files, windows, lines: Vec::new() };
+            let mut block = Block { project, windows, lines: Vec::new() };
             for line in lines.iter().take_while(|line| line.len() <= 200) {
                 let (context, whole) = (context(line, line.end), source.text[line.clone()].trim_end());
                 let (above, indent) = (plan.passage(&context, &head.vocabulary), text::indent(whole));

@@ -90,7 +90,7 @@ fn line_examples(
     let [all, own] =
         adapters.each_mut().map(|adapter| adapter.as_mut().map(|adapter| adapter.apply(graphs, &states)).transpose());
     let (all, own) = (all?, own?);
-    let mut evidence = Evidence::new(&line.context, Some(&block.other_files), Tokens::new(&head.vocabulary));
+    let mut evidence = Evidence::new(&line.context, Some(&block.project), Tokens::new(&head.vocabulary));
     let steps: Vec<_> = line.forced.steps(&head.vocabulary).collect();
     let plain = (0..steps.len()).map(|step| (step, &[][..]));
     let cursors = plain.chain(line.pendings.iter().map(|(step, pending)| (*step, &pending[..])));

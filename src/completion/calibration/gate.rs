@@ -71,7 +71,6 @@ pub(crate) fn fit(
 /// How one set of parts does on true tokens.
 #[derive(Debug, Clone, Serialize)]
 pub struct Score {
-    /// The parts that had a say.
     pub parts: Parts,
     /// Nats for each token with a letter in it. With no model, a token that is not a candidate costs only its row.
     pub word_cross_entropy: f32,

@@ -17,7 +17,7 @@ use self::named::Features;
 use crate::adapt::AdapterOutput;
 use crate::base::text::{self, Nesting};
 use crate::memory::recall::{Recall, Votes};
-use crate::memory::{FileContext, OtherFiles};
+use crate::memory::{FileContext, ProjectView};
 use crate::model::{Head, ModelOutput, Units};
 
 /// One kind of evidence about the next token.
@@ -90,7 +90,7 @@ pub(crate) fn feature_names() -> &'static [String] {
 struct Input<'a> {
     context: &'a FileContext,
     /// `None` when the memory is off.
-    other_files: Option<&'a OtherFiles>,
+    project: Option<&'a ProjectView>,
     prefix: LinePrefix<'a>,
     nesting: Nesting,
     votes: Option<&'a Votes>,
@@ -164,19 +164,14 @@ impl<'a> LinePrefix<'a> {
 pub(crate) struct Evidence<'a> {
     context: &'a FileContext,
     /// Both are `None` when the memory is off.
-    other_files: Option<&'a OtherFiles>,
+    project: Option<&'a ProjectView>,
     recall: Option<Recall<'a>>,
     pub units: Box<dyn Units + 'a>,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(context: &'a FileContext, other_files: Option<&'a OtherFiles>, units: impl Units + 'a) -> Self {
-        Self {
-            context,
-            other_files,
-            recall: other_files.map(|other_files| Recall::new(context, other_files)),
-            units: Box::new(units),
-        }
+    pub fn new(context: &'a FileContext, project: Option<&'a ProjectView>, units: impl Units + 'a) -> Self {
+        Self { context, project, recall: project.map(|project| Recall::new(context, project)), units: Box::new(units) }
     }
 
     pub fn votes(&mut self, prefix: LinePrefix) -> Option<Votes> {
@@ -209,7 +204,7 @@ impl<'a> Evidence<'a> {
         prediction: Option<Prediction>,
     ) -> CandidateTable {
         let nesting = Nesting::of(prefix.line, &self.context.language().quotes);
-        let input = Input { context: self.context, other_files: self.other_files, prefix, nesting, votes, prediction };
+        let input = Input { context: self.context, project: self.project, prefix, nesting, votes, prediction };
         let units = self.candidates(&input);
         let mut log_probs: Vec<[f32; 2]> =
             units.iter().map(|&unit| prediction.map_or([0.0; 2], |prediction| prediction.log_probs(unit))).collect();

@@ -50,10 +50,10 @@ impl Source for Names {
     }
 
     fn describe(input: &Input, candidates: &[Candidate]) -> Option<Vec<Row>> {
-        let other_files = input.votes.and(input.other_files)?;
+        let project = input.votes.and(input.project)?;
         let (prefix, names) = (input.prefix, &input.context.body().names);
         let counts = |text: &[u8]| {
-            let counts = if text.is_empty() { [0; 2] } else { other_files.counts(text) };
+            let counts = if text.is_empty() { [0; 2] } else { project.counts(text) };
             counts.map(|count| (count as f32).ln_1p() / 2.0)
         };
         let row = |candidate: &Candidate| {

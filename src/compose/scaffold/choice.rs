@@ -127,7 +127,7 @@ impl<'a> Chooser<'a> {
         let rest = &head[start + old.len()..];
         let opened = rest.find('(').map_or(0, |bracket| bracket + 1);
         writer.put(&rest[..opened]);
-        writer.other_files = None;
+        writer.project = None;
         let as_it_was = Line {
             cursor: writer.cursor.clone(),
             hypothesis: Hypothesis::new(&rest.as_bytes()[opened..], Vec::new(), Some(0.0)),

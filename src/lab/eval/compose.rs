@@ -38,7 +38,6 @@ pub struct ComposePlan {
 /// One way to write scaffolds and summaries. Figures are from 0 to 100, and what is not written scores 0.
 #[derive(Debug, Clone, Serialize)]
 pub struct ComposeRow {
-    /// What it is.
     pub name: &'static str,
     /// `parses` and `edit_similarity` of scaffolds, and `rouge_l` and `chrf` of summaries.
     pub figures: BTreeMap<&'static str, Estimate>,
@@ -51,7 +50,6 @@ pub struct ComposeRow {
 /// The results of `eval compose`.
 #[derive(Debug, Clone, Serialize)]
 pub struct ComposeReport {
-    /// How many functions were hidden.
     pub functions: usize,
     /// Attune, the same with no examples, and the best example copied as it is.
     pub rows: Vec<ComposeRow>,

@@ -10,7 +10,6 @@ use crate::completion::device_check::{Agreement, DeviceCheck};
 /// One device's figures.
 #[derive(Debug, Clone, Serialize)]
 pub struct DeviceRow {
-    /// The device that ran.
     pub device: Device,
     /// On holes, if there were any. Each is timed from its edit to its answer.
     pub lines: Option<Figures>,
@@ -23,7 +22,6 @@ pub struct DeviceRow {
 /// The results of `eval devices`.
 #[derive(Debug, Clone, Serialize)]
 pub struct DevicesReport {
-    /// The CPU, and then the GPU.
     pub rows: [DeviceRow; 2],
     /// How far the GPU's log-probabilities are from the CPU's.
     pub agreement: [Agreement; 3],

@@ -17,7 +17,6 @@ use crate::document::trace::{Patch, Trace, Transaction};
 pub struct Playback {
     /// The transactions to play, in order. The file is opened anew for each slice.
     pub slices: Vec<Range<usize>>,
-    /// Longer pauses are cut to this.
     pub longest_pause: Duration,
     /// The project that the file is in. Nothing is written there.
     pub root: Option<PathBuf>,
@@ -28,13 +27,10 @@ pub struct Playback {
 /// One row's results.
 #[derive(Debug, Clone, Serialize)]
 pub struct Replayed {
-    /// The row's name.
     pub name: String,
-    /// Insertions of one character.
     pub keystrokes: usize,
     /// Those that accepting made needless, less one for each acceptance.
     pub keystrokes_saved: usize,
-    /// Their share.
     pub keystrokes_saved_percent: f64,
     /// One after each edit that was played.
     pub requests: usize,
@@ -67,7 +63,6 @@ pub struct ReplayReport {
     first: Replayed,
     /// How long the slices take to play with no suggestions.
     pub seconds: f64,
-    /// In the order given.
     pub rows: Vec<Replayed>,
 }
 

@@ -26,17 +26,12 @@ const NAME: &str = "hole";
 /// Which holes to put.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// Holds the projects.
     pub folder: PathBuf,
-    /// How many lines get holes.
     pub lines: usize,
     /// How many of them are in each file.
     pub lines_a_file: usize,
-    /// How many holes each line gets.
     pub holes_a_line: usize,
-    /// The kinds, which take turns.
     pub kinds: Vec<Kind>,
-    /// Seeds every choice.
     pub seed: u64,
     /// What makes the work heavier, with the holes unchanged.
     pub load: Load,
@@ -77,13 +72,9 @@ fn padded(sample: &Sample, others: &[(PathBuf, String)], lines: usize) -> (Sampl
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Moment {
-    /// A pause on the line.
     Warm,
-    /// The opening of the file.
     First,
-    /// An edit far from the last.
     Jump,
-    /// The pasting of the lines above.
     Paste,
 }
 

@@ -32,26 +32,20 @@ pub struct SearchPlan {
 /// How the right snippets ranked. Ties count against them, and every figure is from 0 to 1.
 #[derive(Debug, Clone, Serialize)]
 pub struct Ranks {
-    /// The mean reciprocal rank.
     pub mrr: f64,
     /// Its 95% interval, by bootstrap over queries.
     pub mrr_interval: [f64; 2],
-    /// The share that came first.
     pub acc_at_1: f64,
-    /// The share among the first five.
     pub acc_at_5: f64,
-    /// The share among the first ten.
     pub acc_at_10: f64,
 }
 
 /// One way to rank.
 #[derive(Debug, Clone, Serialize)]
 pub struct SearchRow {
-    /// What it is.
     pub name: String,
     /// How many pairs it was fine-tuned on.
     pub pairs: usize,
-    /// Its results.
     #[serde(flatten)]
     pub ranks: Ranks,
 }
@@ -61,7 +55,6 @@ pub struct SearchRow {
 pub struct SearchReport {
     /// How many queries there were, and snippets.
     pub queries: usize,
-    /// Search as the settings have it.
     #[serde(flatten)]
     pub default: SearchRow,
     /// The others, if they were asked for.

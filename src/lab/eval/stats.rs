@@ -7,11 +7,8 @@ const RESAMPLES: usize = 1000;
 /// A figure with its 95% interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Estimate {
-    /// The figure.
     pub value: f64,
-    /// The lower end of the interval.
     pub low: f64,
-    /// The upper end.
     pub high: f64,
 }
 
@@ -53,11 +50,8 @@ pub(super) fn percentile(values: &[f64], percent: f64) -> Option<f64> {
 /// Latency percentiles, in milliseconds.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Latency {
-    /// The median.
     pub p50_ms: Option<f64>,
-    /// The 95th percentile.
     pub p95_ms: Option<f64>,
-    /// The 99th.
     pub p99_ms: Option<f64>,
 }
 

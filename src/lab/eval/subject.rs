@@ -16,7 +16,6 @@ pub enum Contender {
     Engine(Box<Settings>),
     /// A language server, by its program and arguments.
     Server(Vec<String>),
-    /// `llama-server`.
     Llama {
         /// Its program and arguments, or the loopback URL of one that is running.
         command: Vec<String>,
@@ -28,9 +27,7 @@ pub enum Contender {
 /// A named contender.
 #[derive(Debug, Clone)]
 pub struct Row {
-    /// Its name in the report.
     pub name: String,
-    /// What it is.
     pub contender: Contender,
 }
 

@@ -17,9 +17,7 @@ pub(super) const PROMPT_MS: f64 = 100.0;
 /// One row's figures on some of the holes. Intervals are 95%, by bootstrap over files.
 #[derive(Debug, Clone, Serialize)]
 pub struct Figures {
-    /// How many holes.
     pub holes: usize,
-    /// Lines that were exactly right.
     pub exact_percent: Option<Estimate>,
     /// Lines that were exactly right, within 100 ms.
     pub exact_within_100_ms_percent: Option<Estimate>,
@@ -39,7 +37,6 @@ pub struct Figures {
     pub invented_percent: Option<Estimate>,
     /// Replies that came within 100 ms.
     pub within_100_ms_percent: Option<Estimate>,
-    /// From the edit to the reply.
     #[serde(flatten)]
     pub latency: Latency,
 }
@@ -47,20 +44,15 @@ pub struct Figures {
 /// One row's results.
 #[derive(Debug, Clone, Serialize)]
 pub struct RowReport {
-    /// The row's name.
     pub name: String,
     /// On all the holes that came after a pause, as are the languages and kinds.
     #[serde(flatten)]
     pub figures: Figures,
-    /// By language.
     pub languages: BTreeMap<&'static str, Figures>,
-    /// By kind of hole.
     pub kinds: BTreeMap<Kind, Figures>,
-    /// By what came before the request.
     pub moments: BTreeMap<Moment, Figures>,
     /// Points of exact lines gained over each other row, paired by hole.
     pub exact_gain_over: BTreeMap<String, Estimate>,
-    /// The mean time of a reply.
     pub mean_ms: f64,
     /// Where that time went, if the row says.
     pub spent: Option<Spent>,
@@ -72,7 +64,6 @@ pub struct RowReport {
 /// The results of `eval holes`.
 #[derive(Debug, Clone, Serialize)]
 pub struct HolesReport {
-    /// In the order given.
     pub rows: Vec<RowReport>,
 }
 

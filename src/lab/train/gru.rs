@@ -49,22 +49,18 @@ pub struct GruOptions {
 /// A point of the validation curve. Losses are in nats a subword.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Validation {
-    /// The steps taken.
     pub step: usize,
     /// The mean loss of the steps since the last point.
     pub training: f32,
-    /// The loss on held-out code.
     pub validation: f32,
 }
 
 /// What training the GRU came to.
 #[derive(Debug, Clone, Serialize)]
 pub struct GruSummary {
-    /// The size of the vocabulary.
     pub vocabulary: usize,
     /// The subwords in the training text.
     pub tokens: usize,
-    /// The validation curve.
     pub curve: Vec<Validation>,
 }
 

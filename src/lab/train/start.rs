@@ -10,7 +10,7 @@ use crate::adapt::{self, Tuner, Window};
 use crate::base::progress::tracked;
 use crate::base::{Error, Report, Result, Settings};
 use crate::completion::evidence::feature_names;
-use crate::memory::{FileContext, OtherFiles};
+use crate::memory::{FileContext, ProjectView};
 use crate::model::gru::{Stored, WEIGHTS};
 use crate::model::{FittedWeights, Model, Source, Vocabulary};
 use crate::workspace::corpus;
@@ -77,7 +77,8 @@ pub fn start(options: &StartOptions, settings: &Settings, report: Report) -> Res
     let task = |sample: corpus::Sample| {
         let context = FileContext::whole(&Arc::new(corpus::without_comments(&sample.public().document)));
         let tree = context.document.tree(&|| false);
-        let mut support = adapt::support(&context, tree, &OtherFiles::default(), &settings.adapt, &model.head, &fitted);
+        let mut support =
+            adapt::support(&context, tree, &ProjectView::default(), &settings.adapt, &model.head, &fitted);
         random.shuffle(&mut support);
         let held_out = support.split_off(support.len() - support.len() / HELD_OUT);
         (!held_out.is_empty()).then_some(Task { support, held_out })

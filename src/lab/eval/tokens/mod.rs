@@ -45,7 +45,6 @@ pub struct TokensPlan {
 /// What a model is given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TokenRow {
-    /// The text before the hole.
     Base,
     /// That, after one pass of learning through the text above.
     Dynamic,

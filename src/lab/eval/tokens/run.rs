@@ -14,7 +14,7 @@ use crate::completion::DocumentHandle;
 use crate::completion::evidence::Evidence;
 use crate::completion::prompt::PromptPlan;
 use crate::document::Document;
-use crate::memory::{FileContext, OtherFiles};
+use crate::memory::{FileContext, ProjectView};
 use crate::model::{FittedWeights, Healed, KvCache, Model, Tokens};
 use crate::runtime::Interrupt;
 use crate::workspace::corpus;
@@ -84,8 +84,8 @@ impl<'a> Bench<'a> {
     /// The row's adaptation for all the holes, from a file context that has none of their lines.
     fn adapt(&mut self, row: TokenRow, context: &FileContext, handle: &DocumentHandle) -> Result<Option<Adapted>> {
         let own = self.settings.adapt.clone();
-        let (settings, other_files) = match row {
-            TokenRow::Full if own.steps > 0 => (own, handle.other_files(context, true)),
+        let (settings, project) = match row {
+            TokenRow::Full if own.steps > 0 => (own, handle.project_view(context, true)),
             TokenRow::Tssa(steps, selection) => {
                 (Adapt { steps, selection: selection.unwrap_or(own.selection), ..own }, Arc::default())
             }
@@ -94,7 +94,7 @@ impl<'a> Bench<'a> {
         let windows = adapt::support(
             context,
             context.document.tree(&|| false),
-            &other_files,
+            &project,
             &settings,
             &self.model.head,
             self.fitted,
@@ -102,19 +102,19 @@ impl<'a> Bench<'a> {
         self.trainer.adapt(&mut self.model, &windows, settings.steps)
     }
 
-    /// Puts a hole of `source` to a model that has seen only `context`, and the project if there is a `other_files`.
+    /// Puts a hole of `source` to a model that has seen only `context`, and the project if there is a `project`.
     fn put(
         &mut self,
         (source, hole): (&str, &Hole),
         context: &FileContext,
-        other_files: Option<&OtherFiles>,
+        project: Option<&ProjectView>,
         adapted: Option<&mut Adapted>,
     ) -> Result<Verdict> {
         let (head, typed) = (self.model.head.clone(), &source[context.line.start..hole.token.start]);
-        let snippets = other_files.map_or(0, |_| self.settings.memory.snippets);
+        let snippets = project.map_or(0, |_| self.settings.memory.snippets);
         let plan = PromptPlan::new(
             context,
-            other_files.unwrap_or(&OtherFiles::default()),
+            project.unwrap_or(&ProjectView::default()),
             &head,
             self.settings.prompt_tokens,
             snippets,
@@ -134,7 +134,7 @@ impl<'a> Bench<'a> {
             model: &mut self.model,
             cache: &mut self.cache,
             adapter,
-            evidence: Evidence::new(context, other_files, Tokens::new(&head.vocabulary)),
+            evidence: Evidence::new(context, project, Tokens::new(&head.vocabulary)),
             fitted: self.fitted,
             prompt: &prompt,
             typed: typed.as_bytes(),
@@ -175,9 +175,9 @@ impl<'a> Bench<'a> {
                     *adapted = self.trainer.follow(&mut self.model, &context, since.replace(context.line.start))?;
                     outcome.adapting += began.elapsed();
                 }
-                let other_files =
-                    (row == TokenRow::Full && self.settings.memory.enabled).then(|| handle.other_files(&context, true));
-                outcome.verdicts.push(self.put((source, hole), &context, other_files.as_deref(), adapted.as_mut())?);
+                let project = (row == TokenRow::Full && self.settings.memory.enabled)
+                    .then(|| handle.project_view(&context, true));
+                outcome.verdicts.push(self.put((source, hole), &context, project.as_deref(), adapted.as_mut())?);
             }
         }
         Ok(outcomes)

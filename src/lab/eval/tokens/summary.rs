@@ -12,9 +12,7 @@ use crate::lab::eval::stats::{Estimate, ratio};
 /// One row's figures on one class of tokens. Each is `None` if there are no such holes.
 #[derive(Debug, Clone)]
 pub struct TokenFigures {
-    /// How many holes there are.
     pub holes: usize,
-    /// Nats for each whole token.
     pub cross_entropy: Option<Estimate>,
     /// MRR@10, from 0 to 100.
     pub mrr: Option<Estimate>,
@@ -38,9 +36,7 @@ impl Serialize for TokenFigures {
 /// One row's figures.
 #[derive(Debug, Clone, Serialize)]
 pub struct TokenRowReport {
-    /// On every hole.
     pub all: TokenFigures,
-    /// On names.
     pub identifiers: TokenFigures,
     /// On numbers, strings, truth values and nulls.
     pub literals: TokenFigures,
@@ -51,11 +47,8 @@ pub struct TokenRowReport {
 /// The result of [`tokens`](super::tokens).
 #[derive(Debug, Clone, Serialize)]
 pub struct TokensReport {
-    /// The `model` setting.
     pub model: String,
-    /// How many files the holes are in.
     pub files: usize,
-    /// Each row, by its name.
     #[serde(serialize_with = "as_object")]
     pub rows: Vec<(String, TokenRowReport)>,
 }

@@ -58,7 +58,7 @@ type FileContextId = (u64, bool);
 
 /// Other files, nested by how near they are. No file is visible in two sources.
 #[derive(Debug, Default)]
-pub(crate) struct OtherFiles {
+pub(crate) struct ProjectView {
     /// The files that share most rare names with the document.
     pub related: Source,
     /// The rest: the large index, and the small one of files changed since it was built.
@@ -69,7 +69,7 @@ pub(crate) struct OtherFiles {
     pub(super) similar: Mutex<Option<(FileContextId, Vec<Address>)>>,
 }
 
-impl OtherFiles {
+impl ProjectView {
     /// The other files of a document that lines of the `suiting` dialects suit.
     pub(super) fn new(sources: [Source; 2], suiting: &[Dialect]) -> Self {
         let [rest, foreign] = [true, false]
