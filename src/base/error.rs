@@ -58,6 +58,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Stands for a panic, which has been logged.
+    pub(crate) fn internal() -> Self {
+        Self::Unavailable("an internal error; see the log".into())
+    }
+
     /// Names the GPU in an error of the runtime.
     pub(crate) fn on(self, device: Device) -> Self {
         match self {

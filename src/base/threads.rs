@@ -21,17 +21,17 @@ pub(crate) enum Priority {
 }
 
 /// Does one piece of a thread's work. A panic is logged as a failure in `what`, and gives `None`.
-pub(crate) fn survive<T>(what: &str, work: impl FnOnce() -> T) -> Option<T> {
+pub(crate) fn catch_panic<T>(what: &str, work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).inspect_err(|_| tracing::error!("an internal error cut short {what}")).ok()
 }
 
-/// A thread that does one thing after another should wrap each in [`survive`].
+/// A thread that does one thing after another should wrap each in [`catch_panic`].
 pub(crate) fn spawn(name: &'static str, priority: Priority, work: impl FnOnce() + Send + 'static) -> JoinHandle<()> {
     let run = move || {
         let level = (priority as u8).try_into().expect("a level from 0 to 99");
         // A process that was started lower still may not raise itself, and that is as good.
         set_current_thread_priority(ThreadPriority::Crossplatform(level)).ok();
-        survive(name, work);
+        catch_panic(name, work);
     };
     thread::Builder::new().name(name.into()).spawn(run).expect("the system can start a thread")
 }
@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn a_panic_ends_one_piece_of_work_and_not_its_thread() {
-        let results = [0, 2].map(|divisor| survive("dividing", || 4 / std::hint::black_box(divisor)));
+        let results = [0, 2].map(|divisor| catch_panic("dividing", || 4 / std::hint::black_box(divisor)));
         assert_eq!(results, [None, Some(2)]);
     }
 }

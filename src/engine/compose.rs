@@ -62,7 +62,7 @@ impl Engine {
         let root = path.and_then(|path| self.roots.lock().holding(&path)).filter(|_| self.settings().memory.enabled);
         let Some(search_index) = root.map(|root| self.search_index(&root)).transpose()? else { return Ok(Vec::new()) };
         search_index.wait(Stage::Encoding, Instant::now() + INDEX_WAIT, &|_| ());
-        self.scheduler.claim(WRITING);
+        self.scheduler.reserve_cpu(WRITING);
         let is_example = |path: &Path, entry: &Entry| {
             wanted(entry) && Language::of_file(path).is_some_and(|found| found.name == language.name)
         };

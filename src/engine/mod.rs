@@ -188,7 +188,7 @@ impl Engine {
         }
         if wanted && self.status().phase == Phase::Idle {
             self.scheduler.reporter.loading(None);
-            self.scheduler.send(settings, Box::new(|_, _| Ok(())));
+            self.scheduler.queue_task(settings, Box::new(|_, _| Ok(())));
         }
         Ok(())
     }
@@ -381,8 +381,8 @@ impl Engine {
             reply.send(completer.map(drop)).ok();
             Ok(())
         };
-        self.scheduler.send(self.settings(), Box::new(task));
-        result.recv().unwrap_or_else(|_| Err(worker_failed()))
+        self.scheduler.queue_task(self.settings(), Box::new(task));
+        result.recv().unwrap_or_else(|_| Err(Error::internal()))
     }
 
     /// Runs `work` on the worker for a cursor, and waits for it. A request interrupts it, and it starts again
@@ -407,11 +407,11 @@ impl Engine {
             reply.send(outcome).ok();
             for_worker
         };
-        self.scheduler.send(settings, Box::new(task));
+        self.scheduler.queue_task(settings, Box::new(task));
         loop {
             match (result.recv_timeout(POLL), self.status()) {
                 (Ok(outcome), _) => return outcome,
-                (Err(mpsc::RecvTimeoutError::Disconnected), _) => return Err(worker_failed()),
+                (Err(mpsc::RecvTimeoutError::Disconnected), _) => return Err(Error::internal()),
                 (_, Status { message, percent: Some(percent), .. }) => {
                     return Err(Error::Unavailable(format!(
                         "the model is not ready ({message}, {percent}%); try again once it is"
@@ -467,10 +467,6 @@ impl Engine {
     pub fn is_busy(&self) -> bool {
         self.is_indexing() || self.roots.lock().is_search_behind() || !self.scheduler.is_idle()
     }
-}
-
-fn worker_failed() -> Error {
-    Error::Unavailable("the worker failed; see the log".into())
 }
 
 impl Drop for Engine {

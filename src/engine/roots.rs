@@ -79,7 +79,7 @@ impl Roots {
         if let Some(search_index) = &active.search {
             return Ok(search_index.clone());
         }
-        let search_index = SearchIndex::start(active.files.clone(), settings, move || scheduler.is_in_demand())?;
+        let search_index = SearchIndex::start(active.files.clone(), settings, move || scheduler.is_cpu_reserved())?;
         Ok(active.search.insert(search_index.into()).clone())
     }
 
@@ -106,7 +106,7 @@ impl Roots {
     pub fn indexer(&mut self, root: &Path, focus: Option<&Path>) -> Arc<Indexer> {
         let scheduler = self.scheduler.clone();
         let active = self.activate(root);
-        let start = || Arc::new(Indexer::start(active.files.clone(), focus, move || scheduler.reconsider()));
+        let start = || Arc::new(Indexer::start(active.files.clone(), focus, move || scheduler.restart_background()));
         active.memory.get_or_insert_with(start).clone()
     }
 

@@ -1,4 +1,4 @@
-//! Decides what the one thread that owns the model does next: a request, then a task, then work ahead of the user.
+//! Decides what the one thread that owns the model does next: a request, then a task, then background work.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::runtime::Interrupt;
 const OPEN_DELAY: Duration = Duration::from_millis(300);
 /// After this long with no edit or request, the search index may have the CPU again.
 const TYPING_PAUSE: Duration = Duration::from_millis(1000);
-/// Work ahead may run for this long at a stretch. Over time it gets one part in `LEARNING_SHARE`, so that a laptop stays
+/// Background work may run for this long at a stretch. Over time it gets one part in `LEARNING_SHARE`, so that a laptop stays
 /// cool. Only getting ready for a new line is exempt.
 const LEARNING_BURST: Duration = Duration::from_secs(5);
 const LEARNING_SHARE: u32 = 10;
@@ -27,9 +27,9 @@ const LEARNING_SHARE: u32 = 10;
 /// or if a request interrupts it, and then it is run again afterwards.
 pub(super) type Task = Box<dyn FnMut(Result<&mut Completer>, &Interrupt) -> Result<()> + Send>;
 
-/// What is left of the work ahead for the cursor.
+/// What is left of the background work for the cursor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
-pub(super) enum Ahead {
+pub(super) enum Background {
     /// The prompt may need reading.
     Prefill,
     Adapt,
@@ -37,7 +37,7 @@ pub(super) enum Ahead {
     Done,
 }
 
-impl Ahead {
+impl Background {
     fn is_rationed(self, snapshot: &Snapshot) -> bool {
         self != Self::Prefill || !snapshot.cursor.is_new_line()
     }
@@ -48,23 +48,23 @@ pub(super) enum Work {
     Request(Arc<Job>),
     Task(Arc<Settings>, Task, Interrupt),
     /// A job that was started on an edit, and that no one waits for yet. It runs only if a prompt is ready.
-    Speculation(Arc<Job>),
-    Ahead(Snapshot, Ahead, Interrupt),
+    Prefetch(Arc<Job>),
+    Background(Snapshot, Background, Interrupt),
 }
 
 #[derive(Default)]
 struct Queue {
     job: Option<Arc<Job>>,
     /// Whether the job was started on an edit, and has yet to be looked at.
-    is_speculation_due: bool,
+    is_prefetch_due: bool,
     tasks: VecDeque<(Arc<Settings>, Task)>,
     task_interrupt: Interrupt,
     /// Where the user last was.
     focus: Option<Snapshot>,
     /// Whether the focus has only been opened, so that its cursor is not known and needs no prompt.
     is_only_opened: bool,
-    ahead: Ahead,
-    ahead_interrupt: Interrupt,
+    background: Background,
+    background_interrupt: Interrupt,
     /// Rationed work waits until this time.
     resting_until: Option<Instant>,
     /// When the rationed work so far will have been paid for with rest.
@@ -78,8 +78,8 @@ struct Queue {
 }
 
 impl Queue {
-    fn interrupt_ahead(&mut self) {
-        std::mem::take(&mut self.ahead_interrupt).raise();
+    fn interrupt_background(&mut self) {
+        std::mem::take(&mut self.background_interrupt).raise();
     }
 
     fn drop_job_if(&mut self, is_unwanted: impl FnOnce(&Job) -> bool) {
@@ -91,11 +91,11 @@ impl Queue {
     fn move_focus(&mut self, snapshot: Snapshot, is_only_opened: bool) {
         self.focus = Some(snapshot);
         self.is_only_opened = is_only_opened;
-        self.restart_ahead();
+        self.restart_background();
     }
 
-    fn restart_ahead(&mut self) {
-        self.ahead = if self.is_only_opened { Ahead::Adapt } else { Ahead::Prefill };
+    fn restart_background(&mut self) {
+        self.background = if self.is_only_opened { Background::Adapt } else { Background::Prefill };
     }
 
     /// The most urgent work, or else when there will be some if nothing new comes.
@@ -108,16 +108,16 @@ impl Queue {
             return Ok(Work::Task(settings, task, self.task_interrupt.clone()));
         }
         if let Some(job) = job
-            && std::mem::take(&mut self.is_speculation_due)
+            && std::mem::take(&mut self.is_prefetch_due)
         {
-            return Ok(Work::Speculation(job));
+            return Ok(Work::Prefetch(job));
         }
-        let snapshot = self.focus.clone().filter(|_| self.ahead != Ahead::Done).ok_or(None)?;
-        if self.ahead.is_rationed(&snapshot) && self.resting_until > Some(now) {
+        let snapshot = self.focus.clone().filter(|_| self.background != Background::Done).ok_or(None)?;
+        if self.background.is_rationed(&snapshot) && self.resting_until > Some(now) {
             return Err(self.resting_until);
         }
         // Taken as done unless the work says otherwise, so that a new focus in the meantime is not lost.
-        Ok(Work::Ahead(snapshot, std::mem::take(&mut self.ahead), self.ahead_interrupt.clone()))
+        Ok(Work::Background(snapshot, std::mem::take(&mut self.background), self.background_interrupt.clone()))
     }
 }
 
@@ -141,7 +141,7 @@ impl Scheduler {
         change(&mut queue)
     }
 
-    /// Moves the work ahead to an edit at `snapshot`, with a `job` to run there as soon as that is worth it.
+    /// Moves the background work to an edit at `snapshot`, with a `job` to run there as soon as that is worth it.
     pub fn edited(&self, snapshot: Snapshot, job: Option<Arc<Job>>) {
         self.change(|queue| {
             queue.last_keystroke = Some(self.clock.now());
@@ -153,14 +153,14 @@ impl Scheduler {
             };
             queue.drop_job_if(|old| !is_awaited_elsewhere(old));
             if queue.job.is_none() {
-                queue.is_speculation_due = job.is_some();
+                queue.is_prefetch_due = job.is_some();
                 queue.job = job;
             }
             // Work on the same file context goes on if there is no search to make way for.
             let is_same_context =
                 queue.focus.as_ref().is_some_and(|old| Arc::ptr_eq(&old.cursor.context, &snapshot.cursor.context));
             if !is_same_context || queue.job.is_some() {
-                queue.interrupt_ahead();
+                queue.interrupt_background();
             }
             queue.move_focus(snapshot, false);
         });
@@ -171,7 +171,7 @@ impl Scheduler {
         self.change(|queue| {
             if queue.job.as_ref().is_none_or(|job| job.age() > OPEN_DELAY) {
                 queue.drop_job_if(|job| !job.is_awaited());
-                queue.interrupt_ahead();
+                queue.interrupt_background();
                 queue.move_focus(snapshot, true);
                 queue.resting_until = queue.resting_until.max(Some(self.clock.now() + OPEN_DELAY));
             }
@@ -195,7 +195,7 @@ impl Scheduler {
                 job.end(Stage::Failed);
             }
             if job.stage() == Stage::Running {
-                queue.interrupt_ahead();
+                queue.interrupt_background();
                 std::mem::take(&mut queue.task_interrupt).raise();
             }
             queue.move_focus(job.snapshot.clone(), false);
@@ -208,20 +208,20 @@ impl Scheduler {
         self.change(|queue| {
             queue.drop_job_if(|job| is_gone(&job.snapshot));
             if queue.focus.take_if(|snapshot| is_gone(snapshot)).is_some() {
-                queue.interrupt_ahead();
+                queue.interrupt_background();
             }
         });
     }
 
-    /// Has the work ahead looked over again, because other files have changed.
-    pub fn reconsider(&self) {
-        self.change(Queue::restart_ahead);
+    /// Has the background work looked over again, because other files have changed.
+    pub fn restart_background(&self) {
+        self.change(Queue::restart_background);
     }
 
-    pub fn send(&self, settings: Arc<Settings>, task: Task) {
+    pub fn queue_task(&self, settings: Arc<Settings>, task: Task) {
         self.change(|queue| {
             queue.tasks.push_back((settings, task));
-            queue.interrupt_ahead();
+            queue.interrupt_background();
         });
     }
 
@@ -230,17 +230,18 @@ impl Scheduler {
         self.abandon(|_| true);
         self.change(|queue| {
             queue.is_closed = true;
+            queue.task_interrupt.raise();
             !queue.is_loading
         })
     }
 
-    /// Counts as in demand for `time`, and then as after a request.
-    pub fn claim(&self, time: Duration) {
+    /// Keeps the search index off the CPU for `time`, and then as long as after a request.
+    pub fn reserve_cpu(&self, time: Duration) {
         self.queue.lock().last_keystroke = Some(self.clock.now() + time);
     }
 
     /// Whether a completion has just been asked for, or is likely to be.
-    pub fn is_in_demand(&self) -> bool {
+    pub fn is_cpu_reserved(&self) -> bool {
         self.queue.lock().last_keystroke.is_some_and(|time| self.clock.now() < time + TYPING_PAUSE)
     }
 
@@ -273,10 +274,10 @@ impl Scheduler {
         self.queue.lock().tasks.push_front((settings, task));
     }
 
-    /// Notes that the `done` work ahead ran from `began` until now, and what is `left`.
-    pub fn finish_ahead(&self, snapshot: &Snapshot, done: Ahead, began: Instant, left: Ahead) {
+    /// Notes that the `done` background work ran from `began` until now, and what is `left`.
+    pub fn finish_background(&self, snapshot: &Snapshot, done: Background, began: Instant, left: Background) {
         let mut queue = self.queue.lock();
-        queue.ahead = queue.ahead.min(left);
+        queue.background = queue.background.min(left);
         if done.is_rationed(snapshot) {
             let cost = (self.clock.now() - began).min(LEARNING_BURST / 10) * LEARNING_SHARE;
             let paid_off_at = queue.paid_off_at.unwrap_or(began).max(began) + cost;
@@ -374,23 +375,23 @@ mod tests {
     #[test]
     fn a_request_joins_the_job_of_its_edit_and_only_its_own_documents_edits_cancel_it() {
         let (scheduler, snapshot) = (new_scheduler(), snapshot_of(0));
-        let speculation = Arc::new(job(&scheduler, &snapshot));
-        scheduler.edited(snapshot.clone(), Some(speculation.clone()));
-        assert!(Arc::ptr_eq(&scheduler.submit(job(&scheduler, &snapshot)), &speculation));
+        let prefetch = Arc::new(job(&scheduler, &snapshot));
+        scheduler.edited(snapshot.clone(), Some(prefetch.clone()));
+        assert!(Arc::ptr_eq(&scheduler.submit(job(&scheduler, &snapshot)), &prefetch));
         scheduler.edited(snapshot_of(1), None);
-        assert_eq!(speculation.stage(), Stage::Running);
+        assert_eq!(prefetch.stage(), Stage::Running);
         scheduler.edited(snapshot, None);
-        assert_eq!(speculation.stage(), Stage::Dropped);
+        assert_eq!(prefetch.stage(), Stage::Dropped);
     }
 
     #[test]
     fn each_kind_of_work_interrupts_the_less_urgent_and_comes_before_it() {
         let (scheduler, snapshot) = (new_scheduler(), snapshot_of(0));
         scheduler.edited(snapshot.clone(), Some(job(&scheduler, &snapshot).into()));
-        assert!(matches!(scheduler.next(), Some(Work::Speculation(_))));
-        let Some(Work::Ahead(_, Ahead::Prefill, ahead)) = scheduler.next() else { panic!() };
-        scheduler.send(Arc::default(), Box::new(|_, _| Ok(())));
-        assert!(ahead.check().is_err());
+        assert!(matches!(scheduler.next(), Some(Work::Prefetch(_))));
+        let Some(Work::Background(_, Background::Prefill, background)) = scheduler.next() else { panic!() };
+        scheduler.queue_task(Arc::default(), Box::new(|_, _| Ok(())));
+        assert!(background.check().is_err());
         let Some(Work::Task(settings, task, interrupt)) = scheduler.next() else { panic!() };
         let request = scheduler.submit(job(&scheduler, &snapshot));
         assert!(interrupt.check().is_err());
@@ -399,7 +400,7 @@ mod tests {
         assert!(matches!(scheduler.next(), Some(Work::Request(_))));
         request.end(Stage::Finished);
         assert!(matches!(scheduler.next(), Some(Work::Task(_, _, interrupt)) if interrupt.check().is_ok()));
-        assert!(matches!(scheduler.next(), Some(Work::Ahead(..))));
+        assert!(matches!(scheduler.next(), Some(Work::Background(..))));
     }
 
     #[test]
@@ -409,10 +410,10 @@ mod tests {
         let time_for = |pieces: u32| {
             let start = scheduler.clock.now();
             for _ in 0..pieces {
-                let Some(Work::Ahead(snapshot, done, _)) = scheduler.next() else { panic!() };
+                let Some(Work::Background(snapshot, done, _)) = scheduler.next() else { panic!() };
                 let began = scheduler.clock.now();
                 scheduler.clock.advance(piece);
-                scheduler.finish_ahead(&snapshot, done, began, Ahead::Adapt);
+                scheduler.finish_background(&snapshot, done, began, Background::Adapt);
             }
             scheduler.clock.now() - start
         };

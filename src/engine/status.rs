@@ -74,7 +74,7 @@ impl StatusReporter {
         self.set(phase, "", None);
     }
 
-    pub fn placed(&self, device: Option<Device>, warning: &str) {
+    pub fn set_device(&self, device: Option<Device>, warning: &str) {
         self.change(|status| (status.device, status.warning) = (device, warning.into()));
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::completer::Completer;
 use super::job::{Job, Stage};
-use super::scheduler::{Ahead, Scheduler, Work};
+use super::scheduler::{Background, Scheduler, Work};
 use super::status::Phase;
 use crate::base::{Device, Error, Progress, Result, Settings, threads};
 use crate::completion::Snapshot;
@@ -46,10 +46,10 @@ impl Worker {
         let mut worker = Self { scheduler, loaded: None, retry_at, retry_delay: FIRST_RETRY, gpu_failed_under: None };
         while let Some(work) = worker.scheduler.next() {
             let job = match &work {
-                Work::Request(job) | Work::Speculation(job) => Some(job.clone()),
-                Work::Ahead(..) | Work::Task(..) => None,
+                Work::Request(job) | Work::Prefetch(job) => Some(job.clone()),
+                Work::Background(..) | Work::Task(..) => None,
             };
-            match threads::survive("the model's work", || worker.perform(work)) {
+            match threads::catch_panic("the model's work", || worker.perform(work)) {
                 Some(Ok(()) | Err(Error::Interrupted)) => continue,
                 Some(Err(error)) => worker.fail(&error),
                 // The caches hold only finished passes, so they are still good. What was planned from them may not be.
@@ -69,9 +69,9 @@ impl Worker {
             && let Some(device) = reporter.status().device.filter(|device| device.is_gpu())
             && let Some(loaded) = self.loaded.take()
         {
-            reporter.placed(None, &gpu_warning(device, cause));
+            reporter.set_device(None, &gpu_warning(device, cause));
             self.gpu_failed_under = Some(loaded.settings);
-            return self.scheduler.reconsider();
+            return self.scheduler.restart_background();
         }
         reporter.fault(&error.to_string());
         if let Some(loaded) = &mut self.loaded {
@@ -102,19 +102,23 @@ impl Worker {
             scheduler.loading_is_slow();
             reporter.loading(Some(progress));
         };
-        let mut outcome = Completer::load(settings, device, &report);
+        let load = |device| {
+            let outcome = threads::catch_panic("loading the model", || Completer::load(settings, device, &report));
+            outcome.unwrap_or_else(|| Err(Error::internal()))
+        };
+        let mut outcome = load(device);
         if let Err(Error::Device { device: chosen, cause }) = &outcome
             && device == Device::Auto
         {
             // It passed its check, and then had no room for the rest.
             warning = gpu_warning(*chosen, cause);
             self.gpu_failed_under = Some(settings.clone());
-            outcome = Completer::load(settings, Device::Cpu, &report);
+            outcome = load(Device::Cpu);
         }
         self.retry_at = scheduler.clock.now() + self.retry_delay;
         self.retry_delay = if outcome.is_ok() { FIRST_RETRY } else { (self.retry_delay * 2).min(LAST_RETRY) };
         scheduler.finish_loading(outcome.is_err());
-        reporter.placed(outcome.as_ref().ok().map(Completer::device), &warning);
+        reporter.set_device(outcome.as_ref().ok().map(Completer::device), &warning);
         if outcome.is_ok() {
             reporter.enter(Phase::Ready);
         }
@@ -134,29 +138,31 @@ impl Worker {
                 }
                 outcome
             }
-            Work::Speculation(job) => {
+            Work::Prefetch(job) => {
                 let completer = self.completer(&job.snapshot.settings)?;
                 if completer.is_warm(&job.snapshot) { complete(completer, &job) } else { Ok(()) }
             }
-            Work::Ahead(snapshot, ahead, interrupt) => self.work_ahead(&snapshot, ahead, &interrupt),
+            Work::Background(snapshot, background, interrupt) => {
+                self.work_in_background(&snapshot, background, &interrupt)
+            }
         }
     }
 
-    fn work_ahead(&mut self, snapshot: &Snapshot, ahead: Ahead, interrupt: &Interrupt) -> Result<()> {
+    fn work_in_background(&mut self, snapshot: &Snapshot, background: Background, interrupt: &Interrupt) -> Result<()> {
         let scheduler = self.scheduler.clone();
         let completer = self.completer(&snapshot.settings)?;
         let began = scheduler.clock.now();
-        let has_more = match ahead {
-            Ahead::Prefill => completer.warm_up(snapshot, interrupt).map(|()| true),
+        let has_more = match background {
+            Background::Prefill => completer.warm_up(snapshot, interrupt).map(|()| true),
             _ => completer.learn(snapshot, true, interrupt),
         };
         let left = match has_more {
-            Ok(true) => Ahead::Adapt,
-            Err(Error::Interrupted) => ahead,
-            Ok(false) | Err(_) => Ahead::Done,
+            Ok(true) => Background::Adapt,
+            Err(Error::Interrupted) => background,
+            Ok(false) | Err(_) => Background::Done,
         };
-        scheduler.finish_ahead(snapshot, ahead, began, left);
-        if has_more? && ahead == Ahead::Adapt {
+        scheduler.finish_background(snapshot, background, began, left);
+        if has_more? && background == Background::Adapt {
             scheduler.reporter.learning();
         }
         Ok(())

@@ -32,7 +32,7 @@ impl Records {
         threads::spawn("saver", Priority::Low, move || {
             loop {
                 std::thread::sleep(TICK);
-                threads::survive("saving the counts and the recording", || ticking.save());
+                threads::catch_panic("saving the counts and the recording", || ticking.save());
             }
         });
         if let Err(error) = ctrlc::set_handler(move || signalled.save_and_exit(1)) {

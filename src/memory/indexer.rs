@@ -163,7 +163,8 @@ impl Shared {
     fn run(&self, mut project: Project, published: &dyn Fn()) {
         let mut store_at = None;
         while let Some(state) = self.next_work(store_at) {
-            if threads::survive("indexing", || self.update(state, &mut project, &mut store_at, published)).is_none() {
+            if threads::catch_panic("indexing", || self.update(state, &mut project, &mut store_at, published)).is_none()
+            {
                 // Whoever waits for the index gets what there is.
                 self.publish(&project, false, published);
             }

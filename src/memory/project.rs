@@ -95,7 +95,7 @@ impl Project {
             self.buffers.remove(&path);
             return false;
         };
-        let (is_new_kind, hash) = (self.disk.want_like(&path), xxhash_rust::xxh3::xxh3_64(text.as_bytes()));
+        let (is_new_kind, hash) = (self.disk.track_files_like(&path), xxhash_rust::xxh3::xxh3_64(text.as_bytes()));
         self.buffers.insert(path, (text, hash));
         is_new_kind
     }

@@ -79,13 +79,12 @@ impl SearchIndexer {
             Self { shared: shared.clone(), disk, restored, is_over_limit: false, tuning, changed: None, whole: false };
         while let Some(scan) = shared.next_work(indexer.store_at()) {
             let fault = shared.state.lock().fault.clone().filter(|fault| Instant::now() < fault.1);
-            let outcome = threads::survive("indexing for search", || indexer.work(scan, fault.is_some()));
-            let (stage, fault) =
-                match outcome.unwrap_or_else(|| Err(Error::Unavailable("an internal error; see the log".into()))) {
-                    Ok(more) => (if more { Stage::Encoding } else { Stage::Ready }, fault),
-                    Err(Error::Interrupted) => break,
-                    Err(error) => (Stage::Ready, Some((error.to_string(), Instant::now() + RETRY))),
-                };
+            let outcome = threads::catch_panic("indexing for search", || indexer.work(scan, fault.is_some()));
+            let (stage, fault) = match outcome.unwrap_or_else(|| Err(Error::internal())) {
+                Ok(more) => (if more { Stage::Encoding } else { Stage::Ready }, fault),
+                Err(Error::Interrupted) => break,
+                Err(error) => (Stage::Ready, Some((error.to_string(), Instant::now() + RETRY))),
+            };
             let is_first_whole = stage == Stage::Ready && !indexer.whole;
             if indexer.store_at().is_some_and(|due| due <= Instant::now() || is_first_whole) {
                 indexer.store();

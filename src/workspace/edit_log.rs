@@ -25,7 +25,7 @@ pub(crate) enum Kind {
     Deleted,
     Pasted,
     Replaced,
-    /// Nothing changed but one name into another, in one place or many.
+    /// No name changed but one into another, in one place or many.
     Renamed {
         old: String,
         new: String,
@@ -151,7 +151,7 @@ fn public_part(text: &str, range: Range<usize>, document: &Document) -> String {
     around[range.start - from..end - from].replace(secrets::WITHHELD, "")
 }
 
-/// The two names, if the texts differ in nothing but one name for another.
+/// The two names, if the names of the texts differ in nothing but one for another.
 fn rename<'a>(old: &'a str, new: &'a str) -> Option<(&'a str, &'a str)> {
     let mut swaps = text::names(old).zip(text::names(new)).filter(|(old, new)| old != new);
     let first = swaps.next().filter(|(old, _)| old.len() > 2)?;

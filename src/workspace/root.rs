@@ -88,8 +88,8 @@ impl FileList {
     }
 
     /// Lists files of the same kind as `file` too. True if they were not listed before, so that a refresh is due.
-    pub fn want_like(&self, file: &Path) -> bool {
-        self.root.tracker.lock().want_like(file)
+    pub fn track_files_like(&self, file: &Path) -> bool {
+        self.root.tracker.lock().track_files_like(file)
     }
 
     /// Has the next refresh look at `path`, without waiting for the watcher.

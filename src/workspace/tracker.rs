@@ -45,7 +45,7 @@ impl Tracker {
     }
 
     /// Lists files of the same kind as `file` too. True if they were not listed before, so that a refresh is due.
-    pub fn want_like(&mut self, file: &Path) -> bool {
+    pub fn track_files_like(&mut self, file: &Path) -> bool {
         let is_new = !self.changes.is_wanted(file);
         if is_new {
             self.changes.kinds.lock().insert(super::kind(file));

@@ -77,7 +77,7 @@ fn poll(changes: Weak<Changes>, root: PathBuf) {
             let (Some(changes), now) = (changes.upgrade(), surroundings(&root, &ignore_files)) else { return };
             if now != known {
                 known = now;
-                threads::survive("watching the disk", || changes.note(&root));
+                threads::catch_panic("watching the disk", || changes.note(&root));
             }
         }
     });
@@ -95,7 +95,7 @@ impl Watch {
         let (changes, config) = (changes.clone(), notify::Config::default().with_event_kinds(EventKindMask::CORE));
         let watcher = RecommendedWatcher::new(
             move |event| {
-                threads::survive("watching the disk", || changes.on_event(event));
+                threads::catch_panic("watching the disk", || changes.on_event(event));
             },
             config,
         );

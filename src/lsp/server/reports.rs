@@ -72,6 +72,6 @@ impl Server {
             let report = explanation.report(&format!("{}{text}", cursor.before()));
             Ok(json!({"suggestion": suggestion, "report": report, "explanation": explanation}))
         };
-        self.aside(explain).await
+        self.spawn_blocking(explain).await
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn typed<T: DeserializeOwned>(value: Value) -> Result<T> {
 
 impl Server {
     /// Does slow work with the engine, away from the thread that reads messages.
-    pub(super) async fn aside<T: Send + 'static>(
+    pub(super) async fn spawn_blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Engine) -> crate::base::error::Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -48,7 +48,7 @@ impl Server {
     }
 
     pub async fn search(&self, SearchParams { query, limit }: SearchParams) -> Result<Value> {
-        let found = self.aside(move |engine| engine.search(&query, limit.unwrap_or(RESULTS))).await?;
+        let found = self.spawn_blocking(move |engine| engine.search(&query, limit.unwrap_or(RESULTS))).await?;
         if let Some(cause) = &found.fault {
             let loss = if found.semantic { "the search adapter is not tuned" } else { "search matches only words" };
             self.tell(&crate::base::error::Error::Unavailable(format!("{loss}: {cause}")));
@@ -81,14 +81,19 @@ impl Server {
         let find = move |engine: &Engine| {
             Ok(engine.actions_until(&cursor.name, cursor.place(), &interrupt).unwrap_or_default())
         };
-        Ok(self.aside(find).await?.into_iter().map(|action| actions::code_action(action, &json!(at))).collect())
+        Ok(self
+            .spawn_blocking(find)
+            .await?
+            .into_iter()
+            .map(|action| actions::code_action(action, &json!(at)))
+            .collect())
     }
 
     /// What `action` writes, and whether it has tab stops. The error is for the user to read.
     async fn compose(&self, at: &TextDocumentPositionParams, action: Action) -> Result<(Value, bool)> {
         let cursor = self.cursor(at).map_err(refused)?;
         let before = self.engine.text(&cursor.name);
-        self.aside(move |engine| {
+        self.spawn_blocking(move |engine| {
             let written = engine.compose(&cursor.name, cursor.place(), action)?;
             let refused = |why: &str| crate::base::error::Error::Input(format!("{why}, so nothing was inserted"));
             if engine.text(&cursor.name) != before {
