@@ -25,6 +25,8 @@ pub(super) fn roles(line: &str, language: &Language) -> Vec<Role> {
     let mut roles = vec![Role::Plain; bytes.len()];
     // What would close each open thing, and where it opened.
     let mut open: Vec<(u8, usize)> = Vec::new();
+    // Editors close brackets in strings too, as in `${name}`. There only a pair counts.
+    let mut open_in_string: Vec<(u8, usize)> = Vec::new();
     let mut in_prose = language.is_comment(line.trim_start());
     let mut escaped = false;
     for (at, &byte) in bytes.iter().enumerate() {
@@ -36,6 +38,12 @@ pub(super) fn roles(line: &str, language: &Language) -> Vec<Role> {
             if byte == quote {
                 open.pop();
                 roles[at] = Role::Closes;
+                open_in_string.clear();
+            } else if let Some(closer) = closer_of(byte) {
+                open_in_string.push((closer, at));
+            } else if let Some((_, opener)) = open_in_string.pop_if(|top| top.0 == byte) {
+                roles[opener] = Role::Opens;
+                roles[at] = Role::Closes;
             }
             continue;
         }
@@ -46,12 +54,9 @@ pub(super) fn roles(line: &str, language: &Language) -> Vec<Role> {
             }
         }
         let closer = match byte {
-            b'(' => Some(b')'),
-            b'[' => Some(b']'),
-            b'{' => Some(b'}'),
             b'<' if opens_angle(bytes, at) => Some(b'>'),
             b'"' | b'\'' | b'`' if opens_string(line, at, language, in_prose) => Some(byte),
-            _ => None,
+            _ => closer_of(byte),
         };
         let is_arrow = byte == b'>' && at > 0 && b"-=".contains(&bytes[at - 1]);
         if let Some(closer) = closer {
@@ -65,6 +70,10 @@ pub(super) fn roles(line: &str, language: &Language) -> Vec<Role> {
         roles[comparison] = Role::Plain;
     }
     roles
+}
+
+fn closer_of(bracket: u8) -> Option<u8> {
+    b"([{".iter().position(|&opener| opener == bracket).map(|kind| b")]}"[kind])
 }
 
 fn opens_angle(line: &[u8], at: usize) -> bool {

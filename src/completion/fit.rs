@@ -145,6 +145,8 @@ mod tests {
             ("a.py", "g($0)", "f'{a})')", "g(f'{a})')$0"),
             ("a.cpp", "std::array<in$0> b;", "t, cfg->size> a;", "std::array<int, cfg->size$0> b;"),
             ("a.ts", "let f: Map<st$0>", "ring, () => Set<T>>", "let f: Map<string, () => Set<T>>$0"),
+            ("a.ts", "f(`/${a[0]$0}`)", "}/:id`, { b });", "f(`/${a[0]}/:id`, { b });$0"),
+            ("a.py", "f(\"a (b$0)\")", ") c\", d)", "f(\"a (b) c\", d)$0"),
             ("a.c", "if (a$0)", "<b) {", "if (a<b) {$0"),
         ] {
             assert_eq!(accepted(file, line, generated, true).unwrap(), expected);
