@@ -55,8 +55,8 @@ export class GhostText {
   private current: Offer | undefined;
   /** What to answer in place of the server, until the document changes or the cursor moves. */
   private prepared: { document: TextDocument; version: number; position: Position; suggestions: Suggestion[] } | undefined;
-  /** How far the user has cycled while VS Code is still asking for the alternatives. */
-  private steps: number | undefined;
+  /** How far the user has cycled while VS Code is still asking for the alternatives, and at which version of the text. */
+  private cycled: { steps: number; version: number | undefined } | undefined;
   private readonly changes = new EventEmitter<Offer | undefined>();
   readonly onDidChangeOffer = this.changes.event;
 
@@ -84,7 +84,8 @@ export class GhostText {
     const typed = placeOf(document, position);
     const editor = window.activeTextEditor?.document === document ? window.activeTextEditor : undefined;
     const invokedAt = triggerKind === InlineCompletionTriggerKind.Invoke ? version : undefined;
-    if (invokedAt === undefined) this.steps = undefined;
+    // The request for the last key can come after the user has cycled.
+    if (this.cycled?.version !== version) this.cycled = undefined;
 
     let suggestions = this.preparedAt(document, position);
     if (!suggestions) {
@@ -101,8 +102,10 @@ export class GhostText {
     suggestions = suggestions.filter((suggestion) => addsText(suggestion) && (!entry || continuesEntry(suggestion, entry)));
 
     const offer: Offer = { document, line: position.line, suggestions, entry, invokedAt, index: 0, typed, accepted: false };
-    advance(offer, this.steps ?? 0);
-    this.steps = undefined;
+    if (invokedAt !== undefined) {
+      advance(offer, this.cycled?.steps ?? 0);
+      this.cycled = undefined;
+    }
     this.set(suggestions.length > 0 ? offer : undefined);
     // An item survives the accepting of the menu's entry only if its range takes in the entry's.
     const start = entry?.range.start.character ?? position.character;
@@ -116,8 +119,9 @@ export class GhostText {
   /** Follows VS Code, which is about to show the suggestion that is `step` further on. */
   cycle(step: 1 | -1): void {
     const offer = this.current;
-    if (offer?.invokedAt === undefined || offer.invokedAt !== offer.document.version) this.steps = (this.steps ?? 0) + step;
-    else advance(offer, step);
+    const version = offer?.document.version;
+    if (offer && offer.invokedAt === version) advance(offer, step);
+    else this.cycled = { steps: (this.cycled?.steps ?? 0) + step, version };
   }
 
   /** Shows these at the cursor, and waits until they do. With none, the server is asked, and not waited for. */
@@ -137,7 +141,7 @@ export class GhostText {
 
   forget(): void {
     this.prepared = undefined;
-    this.steps = undefined;
+    this.cycled = undefined;
     this.set(undefined);
   }
 
