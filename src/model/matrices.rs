@@ -96,6 +96,13 @@ impl Matrices {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).at(folder)?;
         }
-        cache::write_bytes(path, &safetensors::serialize(views, Some(notes.collect())).map_err(bad_model)?)
+        let mut file = safetensors::serialize(views, Some(notes.collect())).map_err(bad_model)?;
+        // The library writes the notes in any order, and the same training must give the same bytes.
+        let (length, _) = SafeTensors::read_metadata(&file).map_err(bad_model)?;
+        let header = &mut file[size_of::<u64>()..][..length];
+        let mut sorted: serde_json::Value = serde_json::from_slice(header).map_err(bad_model)?;
+        sorted.sort_all_objects();
+        serde_json::to_writer(header, &sorted).map_err(bad_model)?;
+        cache::write_bytes(path, &file)
     }
 }
